@@ -1,0 +1,1 @@
+"""Series, their frequencies, the files they come in, and how forecasts of them are scored."""

@@ -1,0 +1,1 @@
+"""Comparing ways to choose a config on a user's own data."""

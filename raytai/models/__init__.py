@@ -1,0 +1,1 @@
+"""Forecasters, their spaces of configs, and the one way to run them."""

@@ -1,0 +1,1 @@
+"""Learning which configs suit a series, and choosing among them."""

@@ -1,0 +1,1 @@
+"""The Ray Tune searcher and its memory."""
