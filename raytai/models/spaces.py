@@ -99,3 +99,19 @@ def published_contexts(freq: Frequency) -> list[int]:
     per_day = 86_400 / step_seconds(freq)
     unit = per_day if per_day >= 1 else season_length(freq)
     return [round(days * unit) for days in reversed(PUBLISHED_DAYS)]
+
+
+def seasonal_contexts(freq: Frequency, horizon: int, longest: int) -> list[int]:
+    """`longest`, then contexts that shrink by about three times, each a whole number of seasons.
+
+    The shortest still holds two seasons and two horizons.
+    """
+    season = season_length(freq)
+    contexts = [longest]
+    for target in (2048, 700, 240, 84, 28):
+        unit = max((cycle for cycle in cycles(freq) if 2 * cycle <= target), default=season)
+        context = round(target / unit) * unit
+        context -= unit * (context > 2048)
+        if 2 * max(season, horizon) <= context < 0.6 * contexts[-1]:
+            contexts.append(context)
+    return contexts
