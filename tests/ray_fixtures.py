@@ -1,0 +1,24 @@
+"""One Ray for the whole test session."""
+
+import sys
+from pathlib import Path
+
+import pytest
+
+TESTS = Path(__file__).parent
+
+
+@pytest.fixture(scope="session")
+def ray_cluster():
+    """A local Ray with two CPUs and no GPU. Classes and functions of test modules can reach it."""
+    import ray
+
+    from raytai.execution.runtime import start_local_ray
+
+    # Workers cannot import modules that pytest loaded by path.
+    for module in list(sys.modules.values()):
+        if str(getattr(module, "__dict__", {}).get("__file__")).startswith(f"{TESTS}/"):
+            ray.cloudpickle.register_pickle_by_value(module)
+    start_local_ray(num_cpus=2, num_gpus=0, object_store_memory=300 * 2**20)
+    yield
+    ray.shutdown()
