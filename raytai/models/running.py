@@ -1,7 +1,6 @@
 """Running configs on histories. Every model's hard inputs are handled here, once."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -33,20 +32,20 @@ def run(
         config: Its `context_length` and `transform` are applied here.
         transform: One per history, in place of the config's, so that they share model batches.
     """
-    names = np.array([config.get("transform", "none")] * len(histories))
-    names = names if transform is None else np.array(transform)
+    names = np.array(transform or [config.get("transform", "none")] * len(histories))
     longest = int(histories.lengths.max(initial=1))
     context = max(1, min(config.get("context_length", longest), longest))
-    contexts = histories.take(last=context)
-    values, inverses = contexts.values, []
-    for name in sorted(set(names) - {"none"}):
-        rows = np.flatnonzero(names == name)
-        matrix, inverse = transforms.apply(name, histories.take(rows), context, horizon)
-        for row, transformed in zip(rows, matrix, strict=True):
-            contexts.series(row)[:] = transformed[context - contexts.lengths[row] :]
-        inverses.append((rows, inverse))
+    contexts = histories.take(last=context)  # A copy, which the transforms overwrite.
+    inverses = []
+    for name, applies in transforms.applicable(set(names.tolist()), histories).items():
+        chosen = np.flatnonzero((names == name) & applies)
+        for rows in transforms.batches(histories, chosen):
+            matrix, inverse = transforms.apply(name, histories.take(rows), context, horizon)
+            for row, transformed in zip(rows, matrix, strict=True):
+                contexts.series(row)[:] = transformed[-contexts.lengths[row] :]
+            inverses.append((rows, inverse))
 
-    forecasts = _predict(model, replace(contexts, values=values), horizon, config)
+    forecasts = _predict(model, contexts, horizon, config)
     for rows, inverse in inverses:
         forecasts[rows] = inverse(forecasts[rows])
     for row in np.flatnonzero(np.isnan(forecasts[:, 0, 0])):

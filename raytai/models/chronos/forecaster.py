@@ -51,7 +51,9 @@ class Chronos:
 
     def space(self, freq: Frequency, horizon: int) -> Space:
         contexts = seasonal_contexts(freq, horizon, self.max_context)
-        return with_transforms(Space.grid(context_length=contexts), freq)
+        configs = with_transforms(Space.grid(context_length=contexts), freq)
+        # Past 2,048 steps a run costs too much to be tried under every transform.
+        return Space(c for c in configs if c["context_length"] <= 2048 or c is configs.default)
 
     def check(self, config: Config, horizon: int) -> None:
         if config.get("context_length", 0) > self.max_context:

@@ -1,0 +1,90 @@
+"""The windows that pretrained rankers learn from, and every config's loss on them.
+
+Each panel of a catalog also counts at coarser frequencies, which teaches a ranker that weekly
+seasonality is no property of one source. An episode is a few series of one panel at one cutoff and
+horizon, so that the corpus spans seasons of the year, history lengths and horizons.
+"""
+
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from pandas.tseries.frequencies import to_offset
+
+from raytai.data.catalog import read_catalog, read_panel
+from raytai.data.frequencies import step_seconds
+from raytai.data.metrics import observed_mean, score_windows
+from raytai.data.panel import Panel
+from raytai.execution.pool import ModelPool
+from raytai.execution.runs import Runs
+from raytai.models.spaces import Space
+
+EPISODES, SERIES = 32, 12
+# Coarser frequencies, with a horizon that is usual for each.
+_COARSER = {"30min": 48, "h": 24, "4h": 18, "D": 14, "W": 8, "MS": 6, "QS": 4}
+_SHORTEST = {"30min": 600, "h": 300, "4h": 400, "D": 90, "W": 100, "MS": 60, "QS": 28}
+
+
+@dataclass(frozen=True)
+class Source:
+    """One panel at one frequency. `windows` has columns episode, series, back and horizon."""
+
+    name: str
+    family: str
+    panel: Panel
+    windows: pd.DataFrame
+
+
+def sources(folder: Path, name: str) -> Iterator[Source]:
+    """A catalog's panel, then its averages over coarser steps that leave enough history."""
+    entry = read_catalog(folder).loc[name]
+    panel = read_panel(folder, name)
+    yield _source(name, entry["family"], panel, int(entry["horizon"]))
+    for freq, horizon in _COARSER.items():
+        factor = round(step_seconds(to_offset(freq)) / step_seconds(panel.freq))
+        if 1 < factor <= 48 and np.median(panel.lengths) // factor >= _SHORTEST[freq]:
+            rows = np.flatnonzero(panel.lengths // factor >= _SHORTEST[freq])
+            tails = (panel.series(row)[panel.lengths[row] % factor :] for row in rows)
+            means = [observed_mean(tail.reshape(-1, factor)) for tail in tails]
+            coarse = Panel.from_arrays(means, freq=freq)
+            yield _source(f"{name}@{freq}", entry["family"], coarse, horizon)
+
+
+def _source(name: str, family: str, panel: Panel, usual: int) -> Source:
+    rng = np.random.default_rng(zlib.crc32(name.encode()))
+    episodes = []
+    for episode in range(EPISODES):
+        horizon = min(64, round(usual * rng.choice([0.5, 1, 2, 3], p=[0.15, 0.6, 0.15, 0.1])))
+        # Most cutoffs lie late, as users' do; a few leave a short history.
+        back = horizon + int(0.9 * rng.random() ** 2 * np.median(panel.lengths))
+        rows = np.flatnonzero(panel.lengths - back >= max(12, horizon))
+        series = np.sort(rng.permutation(rows)[:SERIES])
+        columns = {"episode": episode, "series": series, "back": back, "horizon": horizon}
+        episodes.append(pd.DataFrame(columns))
+    return Source(name, family, panel, pd.concat(episodes, ignore_index=True))
+
+
+def distinct_runs(space: Space, panel: Panel, series: np.ndarray, back: np.ndarray) -> Runs:
+    """One run for each window and each config that differs from the others on it."""
+    merged = space.merged(panel.take(series, back=back))
+    window, config = np.nonzero(merged == np.arange(len(space)))
+    return Runs.of(space, series[window], config, back[window])
+
+
+def measure(source: Source, pool: ModelPool) -> pd.DataFrame:
+    """The MASE of the pool's first model under every distinct config, a row a run."""
+    model = next(iter(pool.models.values()))
+    tables = []
+    for horizon, windows in source.windows.groupby("horizon"):
+        space = model.space(source.panel.freq, horizon)
+        windows = windows.drop_duplicates(["series", "back"])
+        runs = distinct_runs(space, source.panel, *windows[["series", "back"]].to_numpy().T)
+        forecasts = pool.run(source.panel, horizon, runs)
+        mase = score_windows(source.panel, runs.series, runs.back, forecasts)["mase"]
+        table = pd.DataFrame(list(space)).iloc[runs.config]
+        tables.append(table.assign(horizon=horizon, series=runs.series, back=runs.back, mase=mase))
+    table = pd.concat(tables, ignore_index=True).assign(source=source.name)
+    return table.astype({"mase": np.float32})
