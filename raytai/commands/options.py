@@ -3,18 +3,37 @@
 import functools
 import inspect
 from collections.abc import Callable
-from pathlib import Path
 from typing import Annotated, Any
 
-import typer
+from typer import Argument, Option, echo
 
-Horizon = Annotated[int, typer.Option(help="Steps to forecast.")]
+Horizon = Annotated[int, Option(help="Steps to forecast.")]
+Text = str | None
+Texts = list[str] | None
 
 
 def _reading(
-    data: Annotated[Path, typer.Argument(help="A file of series.")],
-    freq: Annotated[str | None, typer.Option(help="The step, such as h, D or MS.")] = None,
-    description: Annotated[str | None, typer.Option(help="What the data is, in words.")] = None,
+    data: Annotated[str, Argument(help="A CSV, TSV, xlsx, Parquet, .tsf or JSON lines file.")],
+    time: Annotated[
+        Texts, Option(help="The time column; repeat it for a date and an hour.")
+    ] = None,
+    id: Annotated[Texts, Option(help="A column that tells series apart; repeatable.")] = None,
+    target: Annotated[Texts, Option(help="The column to forecast; repeatable if wide.")] = None,
+    freq: Annotated[Text, Option(help="The step, such as 15min, h, D, B, W or MS.")] = None,
+    description: Annotated[Text, Option(help="What the data is, in words.")] = None,
+    missing: Annotated[
+        Texts, Option(help="A number or word that means missing, or none; repeatable.")
+    ] = None,
+    duplicates: Annotated[Text, Option(help="sum, mean or last, where rows share a time.")] = None,
+    dayfirst: Annotated[
+        bool | None, Option("--dayfirst/--monthfirst", help="How to read 01/02/2024.")
+    ] = None,
+    date_format: Annotated[Text, Option(help="A pattern such as %d/%m/%Y, or steps.")] = None,
+    timezone: Annotated[Text, Option(help="The times' zone, such as Europe/Berlin.")] = None,
+    decimal: Annotated[Text, Option(help="The decimal mark, a point or a comma.")] = None,
+    separator: Annotated[Text, Option(help="The character between cells, or tab.")] = None,
+    encoding: Annotated[Text, Option(help="The file's encoding, such as cp1250.")] = None,
+    sheet: Annotated[Text, Option(help="The name of a workbook's sheet.")] = None,
 ) -> None:
     """The command-line form of `raytai.read`'s parameters."""
 
@@ -30,7 +49,7 @@ def reads_data(command: Callable[..., None]) -> Callable[..., None]:
 
         options = {name: arguments.pop(name) for name in shared}
         panel = read(options.pop("data"), **options)
-        typer.echo("\n".join([f"Read {panel!r}", *panel.notes]), err=True)
+        echo("\n".join([f"Read {panel!r}", *panel.notes]), err=True)
         command(panel, **arguments)
 
     parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (*own, *shared.values())]

@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.tseries.frequencies import to_offset
 
-from raytai.data.frequencies import Frequency, season_length, shift
+from raytai.data.frequencies import Frequency, parse_frequency, season_length, shift
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,13 +50,16 @@ class Panel:
         arrays = [np.asarray(values, dtype=float) for values in series]
         values = np.concatenate(arrays)
         values[np.isinf(values)] = np.nan
-        offset = None if freq is None else to_offset(freq)
-        origin = 0 if offset is None else offset.rollforward(pd.Timestamp(start or "2000-01-03"))
+        offset = parse_frequency(freq)
+        origins = pd.Index(np.zeros(len(arrays), dtype=np.int64))
+        if offset is not None:
+            origin = offset.rollforward(pd.Timestamp(start or "2000-01-03"))
+            origins = pd.DatetimeIndex([origin]).as_unit("us").repeat(len(arrays))
         return cls(
             ids=pd.RangeIndex(len(arrays)) if ids is None else pd.Index(ids),
             values=values,
             offsets=_offsets([len(array) for array in arrays]),
-            origins=pd.Index([origin]).repeat(len(arrays)),
+            origins=origins,
             skipped=np.zeros(len(arrays), dtype=np.int64),
             freq=offset,
             real_stamps=offset is not None and start is not None,
@@ -124,6 +126,11 @@ class Panel:
         """The last `width` steps of each series, (series, width), padded on the left with NaN."""
         width = int(self.lengths.max(initial=0)) if width is None else width
         matrix = np.full((len(self), width), np.nan)
+        if len(self) > 1 and (self.lengths == self.lengths[0]).all():
+            length = int(self.lengths[0])
+            count = min(length, width)
+            matrix[:, width - count :] = self.values.reshape(len(self), length)[:, length - count :]
+            return matrix
         kept = np.minimum(self.lengths, width).tolist()
         for row, (stop, count) in enumerate(zip(self.offsets[1:].tolist(), kept, strict=True)):
             matrix[row, width - count :] = self.values[stop - count : stop]
