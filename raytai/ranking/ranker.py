@@ -17,12 +17,22 @@ from raytai.data.panel import Panel
 from raytai.data.reading import read
 from raytai.errors import ConfigError, DataError, StorageError
 from raytai.models.spaces import Config, Space, config_key
-from raytai.ranking.encoding import Encoding, encode, learn_encoding
+from raytai.ranking.encoding import Encoding, encode, learn_encoding, nest
 from raytai.ranking.features import FEATURES, series_features
 from raytai.storage import Folder, Location
 
 FORMAT_VERSION = 1
 QUIET_AND_REPEATABLE = {"verbose": -1, "seed": 0, "deterministic": True, "force_row_wise": True}
+
+
+def one_series(series: Any) -> Panel:
+    panel = read(series)
+    if len(panel) != 1:
+        raise DataError(
+            f"Expected one series, not {len(panel):,}; pass them one at a time, or search a whole "
+            "panel as raytai.Task(data, horizon)."
+        )
+    return panel
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -91,7 +101,15 @@ class Ranker:
 
     @classmethod
     def from_tune(cls, experiments: Mapping[Any, Any], *, metric: str, mode: str) -> "Ranker":
-        """Learn from Tune experiments on disk, given as {experiment folder: its series}."""
+        """Learn from Tune experiments on disk.
+
+        Ray unpickles parts of an experiment as it reads it, so open only those that you trust.
+
+        Args:
+            experiments: {experiment folder or URI: the series that it tuned}.
+            metric: What the trials reported. Each finished trial's last value counts.
+            mode: "min" or "max".
+        """
         from raytai.ranking.experiments import ranker_from_tune
 
         return ranker_from_tune(experiments, metric=metric, mode=mode)
@@ -109,12 +127,11 @@ class Ranker:
 
     def rank(self, series: Any) -> list[Config]:
         """One series' configs, best first. `series` is anything that `raytai.read` takes."""
-        panel = read(series)
-        if len(panel) != 1:
-            raise DataError(f"rank takes one series, not {len(panel)}; pass them one at a time.")
+        panel = one_series(series)
         space, horizon = self.job_for(panel)
         order = np.argsort(self.scores(panel, horizon, space)[0], kind="stable")
-        return [dict(space[index]) for index in order]
+        shaped = nest if self.about.get("nested") else dict
+        return [shaped(space[index]) for index in order]
 
     def job_for(self, panel: Panel) -> tuple[Space, int]:
         """The space and horizon to rank for, where the caller names none."""
