@@ -1,6 +1,7 @@
 """One Ray for the whole test session."""
 
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -22,3 +23,17 @@ def ray_cluster():
     start_local_ray(num_cpus=2, num_gpus=0, object_store_memory=300 * 2**20)
     yield
     ray.shutdown()
+
+
+@pytest.fixture(scope="session")
+def until():
+    """Polls a function until it returns something true, and returns that. Only a hang fails it."""
+
+    def poll(condition, seconds=180):
+        deadline = time.monotonic() + seconds
+        while not (found := condition()):
+            assert time.monotonic() < deadline, "waited in vain"
+            time.sleep(0.05)
+        return found
+
+    return poll

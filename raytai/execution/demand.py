@@ -7,7 +7,7 @@ from typing import Any
 import ray
 from ray.autoscaler.sdk import request_resources
 
-LEASE_SECONDS = 20.0
+LEASE_SECONDS = 10.0
 
 
 class Demand:

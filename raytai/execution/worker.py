@@ -19,6 +19,7 @@ from raytai.models.spaces import Config, config_key, without
 
 # A model that fails on this many series drawn at random is broken, and the series are not.
 WITNESSES = 16
+KEPT_FITS = 64
 
 # Models outlive pools, and are loaded once in a process: id(model) -> (model, device).
 _loaded: dict[int, tuple[weakref.ref[Forecaster], str]] = {}
@@ -136,6 +137,8 @@ class Worker:
         fitted = self._fitted.setdefault(panel, {})
         key = (name, horizon, fit_back, config_key(config))
         if key not in fitted:
+            if len(fitted) == KEPT_FITS:
+                del fitted[next(iter(fitted))]
             with _blaming(f"{name} cannot be fitted under {config}"):
                 fitted[key] = model.fit(panel.take(back=fit_back), horizon, config)
         return fitted[key]

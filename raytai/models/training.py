@@ -5,6 +5,7 @@ import logging
 import math
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from typing import TypeVar
 
 import safetensors.torch
 import torch
@@ -16,6 +17,8 @@ from raytai.progress import progress_bar
 from raytai.storage import Folder
 
 logger = logging.getLogger(__name__)
+
+Built = TypeVar("Built", bound=nn.Module)
 
 FORMAT_VERSION = 1
 _REPORTS = 20  # Times in a run that the loss is reported and a checkpoint is written.
@@ -77,7 +80,7 @@ class Checkpoint:
         if "run" not in tensors or not torch.equal(tensors.pop("run"), self._identity(recipe)):
             raise StorageError(
                 f"{self.folder.location}/{self.name} is damaged, or is from a run with another "
-                "model, data or recipe. Repeat that run's options, use another folder, or delete it."
+                "model, data or recipe. Repeat its options, use another folder, or delete it."
             )
         step = int(tensors.pop("step"))
         groups: dict[str, dict[str, Tensor]] = {}
@@ -94,7 +97,7 @@ class Checkpoint:
         return torch.tensor(list(json.dumps(run).encode()), dtype=torch.uint8)
 
 
-def seeded(build: Callable[[], nn.Module], seed: int) -> nn.Module:
+def seeded(build: Callable[[], Built], seed: int) -> Built:
     """Build a network with seeded weights, and leave the caller's random state as it was."""
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)

@@ -16,13 +16,13 @@ from pandas.tseries.frequencies import to_offset
 
 from raytai.data.catalog import read_catalog, read_panel
 from raytai.data.frequencies import step_seconds
-from raytai.data.metrics import observed_mean, score_windows
+from raytai.data.metrics import observed_mean
 from raytai.data.panel import Panel
 from raytai.execution.pool import ModelPool
-from raytai.execution.runs import Runs
-from raytai.models.spaces import Space
+from raytai.ranking.profiling import distinct_runs, measure
 
 EPISODES, SERIES = 32, 12
+KEYS = ["source", "horizon", "series", "back", "context_length", "transform"]
 # Coarser frequencies, with a horizon that is usual for each.
 _COARSER = {"30min": 48, "h": 24, "4h": 18, "D": 14, "W": 8, "MS": 6, "QS": 4}
 _SHORTEST = {"30min": 600, "h": 300, "4h": 400, "D": 90, "W": 100, "MS": 60, "QS": 28}
@@ -67,24 +67,15 @@ def _source(name: str, family: str, panel: Panel, usual: int) -> Source:
     return Source(name, family, panel, pd.concat(episodes, ignore_index=True))
 
 
-def distinct_runs(space: Space, panel: Panel, series: np.ndarray, back: np.ndarray) -> Runs:
-    """One run for each window and each config that differs from the others on it."""
-    merged = space.merged(panel.take(series, back=back))
-    window, config = np.nonzero(merged == np.arange(len(space)))
-    return Runs.of(space, series[window], config, back[window])
-
-
-def measure(source: Source, pool: ModelPool) -> pd.DataFrame:
+def profile_source(source: Source, pool: ModelPool) -> pd.DataFrame:
     """The MASE of the pool's first model under every distinct config, a row a run."""
     model = next(iter(pool.models.values()))
     tables = []
     for horizon, windows in source.windows.groupby("horizon"):
         space = model.space(source.panel.freq, horizon)
-        windows = windows.drop_duplicates(["series", "back"])
-        runs = distinct_runs(space, source.panel, *windows[["series", "back"]].to_numpy().T)
-        forecasts = pool.run(source.panel, horizon, runs)
-        mase = score_windows(source.panel, runs.series, runs.back, forecasts)["mase"]
-        table = pd.DataFrame(list(space)).iloc[runs.config]
-        tables.append(table.assign(horizon=horizon, series=runs.series, back=runs.back, mase=mase))
-    table = pd.concat(tables, ignore_index=True).assign(source=source.name)
-    return table.astype({"mase": np.float32})
+        series, back = windows[["series", "back"]].drop_duplicates().to_numpy().T
+        runs = distinct_runs(space, source.panel, series, back)
+        table = pd.concat(measure(pool, source.panel, horizon, runs))
+        table = table.join(pd.DataFrame(list(space)), on="config")
+        tables.append(table.assign(source=source.name, horizon=horizon))
+    return pd.concat(tables, ignore_index=True)[[*KEYS, "mase"]]

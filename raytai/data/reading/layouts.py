@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -57,7 +58,7 @@ def arrange(table: Table, request: Request) -> Panel:
 
     free = {name: kind for name, kind in free.items() if name not in named}
     values = _read_targets(table, targets, free, codes, [*timing, *named], request)
-    if not named and len(values) == 1 and (named := _constant_id(table, free)):
+    if not named and len(values) == 1 and (named := _constant_id(table, free, *values)):
         ids = read_ids(table, named, None, request)[1]
     _note_roles(table, timing, named if len(values) == 1 else [], list(values), request)
     grid = place(times, codes, table.rows, request, len(values))
@@ -164,9 +165,10 @@ def _ids_without_time(table: Table, free: dict[str, Kind]) -> list[str]:
     return named
 
 
-def _constant_id(table: Table, free: dict[str, Kind]) -> list[str]:
-    """The text column that names a lone series, if the table has just one."""
-    text = [name for name in free if free[name] == "text"]
+def _constant_id(table: Table, free: dict[str, Kind], target: str) -> list[str]:
+    """The one text column that names a lone series. A headed one after the values is a remark."""
+    before = list(takewhile(target.__ne__, table.columns))
+    text = [n for n in free if free[n] == "text" and (n in before or table.labels[n] is None)]
     constant = len(text) == 1 and pc.count_distinct(table.columns[text[0]], "all").as_py() == 1
     return text if constant else []
 

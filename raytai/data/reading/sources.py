@@ -46,7 +46,7 @@ def open_source(source: Any, request: Request) -> Table | Panel:
     if isinstance(source, np.ndarray) and source.dtype.names is None:
         return read_arrays(source, request)
     if isinstance(source, list | tuple) and source and isinstance(source[0], Mapping):
-        if np.ndim(source[0].get("target")) > 0:
+        if np.ndim(source[0].get("target", 0)) > 0:
             return read_gluonts(source, request)
         return _from_pandas(_frame(source), request)
     if isinstance(source, Mapping | np.ndarray):
@@ -166,6 +166,8 @@ def _open_bytes(content: bytes, request: Request) -> Table | Panel:
     if content.startswith(b"\xd0\xcf\x11\xe0"):
         raise DataError("This is an old or a locked Excel file; save it as plain xlsx or CSV.")
     content = decode(content, request)
+    if content.startswith(b"```"):  # Pasted from a README or a chat, with its code fence.
+        content = re.sub(rb"(?m)^```\w*", b"", content)
     if re.search(rb"(?m)^@data\s*$", content[: 2**16]):
         return read_tsf(content.decode(), request)
     if re.match(rb"\s*(\{\s*\"|\[\s*[\[{\d-])", content[:1000]):

@@ -1,0 +1,100 @@
+"""The six models of Quan et al.: a backbone, an input, and our intervals around their forecast."""
+
+import functools
+
+import torch
+from torch import Tensor
+
+from raytai.data.panel import Panel
+from raytai.models.tiny import statistics
+from raytai.models.tiny.inputs import Plain, Text, Timestamps
+from raytai.models.tiny.network import Network, Stage, around, mlp
+from raytai.models.tiny.spacetime import SpaceTime
+from raytai.models.tiny.transformer import Transformer
+from raytai.models.training import masked_mean, pinball
+from raytai.models.windows import Windows
+
+HORIZON = 48
+_BACKBONES = {"ssm": SpaceTime, "tm": Transformer}
+_INPUTS = {"": Plain, "ts": Timestamps, "la": Text}
+_FARTHEST = 15.0  # Deviations from the mean. No context of 192 steps holds a value past 14.
+
+
+class PaperNetwork(Network):
+    """A point forecaster of 48 steps, and a small head that sets quantiles around it."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        prefix, _, backbone = name.rpartition("-")
+        self.extras = _INPUTS[prefix]()
+        self.backbone = _BACKBONES[backbone](self.extras.width)
+        self.intervals = mlp(11, 32, 8)
+
+    def forecast(self, context: Tensor, histories: Panel, horizon: int) -> Tensor:
+        length = context.shape[1]
+        rolled = min(horizon, length)
+        extras = self.extras.of_histories(context, histories, rolled)
+        values = statistics.carried_forward(context)
+        for start in range(0, rolled, HORIZON):
+            block = self.backbone(values[:, start:], extras[:, start : start + length + HORIZON])
+            values = torch.cat([values, block.clamp(-_FARTHEST, _FARTHEST)], 1)
+        # By now the network would read only its own output, so the last season is repeated.
+        season = histories.season if histories.season <= length else 1
+        steps = torch.arange(horizon, device=context.device)
+        steps = torch.where(steps < rolled, steps, rolled - season + (steps - rolled) % season)
+        periods = statistics.calendar_periods([histories], context.device)
+        return self._quantiles(context, periods.expand(len(context), -1), values[:, length + steps])
+
+    def stages(self, windows: Windows, *, pretraining: bool) -> list[Stage]:
+        extras = self.extras.of_windows(windows, pretraining)
+        periods = statistics.calendar_periods(windows.panels, windows.device)
+
+        def point_loss(size: int, power: int) -> Tensor:
+            batch = windows.draw(size)
+            future = batch.future.clamp(-_FARTHEST, _FARTHEST)
+            values = statistics.carried_forward(torch.cat([batch.context, future], 1))
+            context, filled = values.split([windows.context, windows.horizon], 1)
+            misses = self.backbone.taught(context, filled, extras(batch)) - filled
+            return masked_mean(misses.abs() ** power, future)
+
+        def interval_loss(size: int) -> Tensor:
+            batch = windows.draw(size)
+            with torch.no_grad():
+                points = self.backbone(statistics.carried_forward(batch.context), extras(batch))
+            points = points.clamp(-_FARTHEST, _FARTHEST)
+            quantiles = self._quantiles(batch.context, periods[batch.panel], points)
+            return masked_mean(pinball(quantiles, batch.future.clamp(-99, 99)), batch.future)
+
+        # The paper's squared error gives a mean. The absolute error then makes it a median.
+        return [
+            Stage("squared", functools.partial(point_loss, power=2), 0.55),
+            Stage("absolute", functools.partial(point_loss, power=1), 0.4),
+            Stage("intervals", interval_loss, 0.05, rate=15.0),
+        ]
+
+    def _quantiles(self, context: Tensor, periods: Tensor, points: Tensor) -> Tensor:
+        """(batch, horizon, 9), with widths from how rough and how seasonal the context is."""
+        step = torch.ones_like(periods[:, :1])
+        recent = context[:, -24:]
+        sizes = [
+            statistics.change(context, step),
+            statistics.change(context, periods[:, :1].clamp(min=1)),
+            statistics.change(recent, step),
+            (recent - recent.nanmean(1, keepdim=True)).abs().nanmean(1, keepdim=True),
+            (context == context).float().mean(1, keepdim=True),
+            points[:, :1] - statistics.carried_forward(context)[:, -1:],
+        ]
+        logs = (torch.cat(sizes, 1).nan_to_num(1.0).abs() + 0.01).log()
+        ahead = torch.arange(1.0, points.shape[1] + 1, device=points.device).expand_as(points)
+        lowest, highest = statistics.extremes(context)
+        last = statistics.carried_forward(context)[:, -1:]
+        by_step = [points, 3 * (points - lowest), highest - points, points - last]
+        features = [
+            logs[:, None].expand(-1, points.shape[1], -1) / 2,
+            torch.stack(by_step, -1).asinh(),
+            ahead.clamp(max=HORIZON).log()[..., None] / 2 - 1,
+        ]
+        gaps = (self.intervals(torch.cat(features, -1)).clamp(max=5) - 1.5).exp()
+        # Past the trained steps, widths grow midway between a level's (0) and a random walk's (½).
+        growth = (ahead / HORIZON).clamp(min=1) ** 0.25
+        return around(points[..., None], gaps * growth[..., None])
