@@ -22,7 +22,7 @@ from raytai.execution.pool import ModelPool
 from raytai.ranking.profiling import distinct_runs, measure
 
 EPISODES, SERIES = 32, 12
-KEYS = ["source", "horizon", "series", "back", "context_length", "transform"]
+KEYS = ["source", "horizon", "series", "back", "context_length", "patch_size", "transform"]
 # Coarser frequencies, with a horizon that is usual for each.
 _COARSER = {"30min": 48, "h": 24, "4h": 18, "D": 14, "W": 8, "MS": 6, "QS": 4}
 _SHORTEST = {"30min": 600, "h": 300, "4h": 400, "D": 90, "W": 100, "MS": 60, "QS": 28}

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from raytai.data.frequencies import Frequency
+from raytai.data.frequencies import Frequency, season_length
 from raytai.data.metrics import QUANTILES
 from raytai.data.panel import Panel
 from raytai.errors import ConfigError, ModelError
@@ -21,10 +21,18 @@ STOCK_BATCH = 32
 class Chronos:
     """Chronos-Bolt or Chronos-2, whichever the checkpoint holds.
 
+    The networks read patches of 16 steps. A `patch_size` of 8 shows them each value twice, which
+    helps where a whole season would otherwise fall inside one patch.
+
     Args:
         name: What configs and rankers call it.
         source: A hub id or a folder.
+
+    Attributes:
+        precision: The torch type of the encoder's linear maps, read when the weights are loaded.
     """
+
+    precision = "float32"
 
     def __init__(self, name: str, source: str) -> None:
         self.name, self.source = name, source
@@ -42,6 +50,7 @@ class Chronos:
             )
         model_file(source, "model.safetensors")
         self.max_context: int = chronos["context_length"]
+        self.patch: int = chronos["input_patch_size"]
         self.device = "cpu"
         self._network: Network | None = None
         self._pipeline: Any = None
@@ -51,7 +60,11 @@ class Chronos:
 
     def space(self, freq: Frequency, horizon: int) -> Space:
         contexts = seasonal_contexts(freq, horizon, self.max_context)
-        configs = with_transforms(Space.grid(context_length=contexts), freq)
+        sizes = [*Space.grid(context_length=contexts, patch_size=[self.patch])]
+        short = [context for context in contexts if 2 * context <= min(self.max_context, 2048)]
+        if short and season_length(freq) < self.patch and horizon <= 32:
+            sizes += Space.grid(context_length=short, patch_size=[self.patch // 2])
+        configs = with_transforms(Space(sizes), freq)
         # Past 2,048 steps a run costs too much to be tried under every transform.
         return Space(c for c in configs if c["context_length"] <= 2048 or c is configs.default)
 
@@ -61,6 +74,11 @@ class Chronos:
                 f"{self.name} reads at most {self.max_context:,} steps; lower context_length from "
                 f"{config['context_length']:,}."
             )
+        if config.get("patch_size", self.patch) not in (self.patch, self.patch // 2):
+            raise ConfigError(
+                f"{self.name} has no patch size {config['patch_size']!r}; use {self.patch} or "
+                f"{self.patch // 2}."
+            )
 
     def load(self, device: str) -> None:
         if self._network is None or device != self.device:
@@ -68,7 +86,12 @@ class Chronos:
 
     def predict(self, histories: Panel, horizon: int, config: Config) -> np.ndarray:
         self.load(self.device)
-        context = histories.matrix(min(int(histories.lengths.max()), self.max_context))
+        repeats = self.patch // int(config.get("patch_size", self.patch))
+        context = histories.matrix(min(int(histories.lengths.max()), self.max_context // repeats))
+        forecasts = self._roll_out(context.repeat(repeats, axis=1), horizon * repeats)
+        return forecasts.reshape(len(context), horizon, repeats, -1).mean(axis=2)
+
+    def _roll_out(self, context: np.ndarray, horizon: int) -> np.ndarray:
         forecasts = self._step(context, horizon)
         paths = np.broadcast_to(context[:, None], (len(context), len(QUANTILES), context.shape[1]))
         block = forecasts
@@ -117,6 +140,7 @@ class Chronos:
             return scaler.unscale(quantiles[..., columns].cpu().numpy())
 
     def _read(self, device: str) -> "Network":
+        import torch
         from safetensors import SafetensorError
         from safetensors.torch import load_file
 
@@ -128,5 +152,8 @@ class Chronos:
             weights = {name: tensor.float().to(device) for name, tensor in load_file(path).items()}
         except SafetensorError as error:
             raise ModelError(f"{path} is damaged; delete it and download it again.") from error
+        for name, tensor in weights.items():
+            if name.startswith("encoder.block") and tensor.ndim == 2 and "bias" not in name:
+                weights[name] = tensor.to(getattr(torch, self.precision))
         family = ChronosTwo if "output_patch_size" in self.settings["chronos_config"] else Bolt
         return family(self.settings, weights)
