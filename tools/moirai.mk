@@ -18,7 +18,9 @@ $(MOIRAI_VENV)/.ready: $(MOIRAI_VENV)/.installed tools/cache_models.py
 	$(MOIRAI_BIN)/python tools/cache_models.py $(MODELS)
 	touch $@
 
-# Without the import, a broken uni2ts would skip Moirai's tests and pass.
+# Without the import, a broken uni2ts would skip Moirai's tests and pass. uv compiles nothing, so
+# unless bytecode is kept, every Ray worker would compile torch again.
+test-moirai: export PYTHONDONTWRITEBYTECODE =
 test-moirai: setup-moirai
 	$(MOIRAI_BIN)/python -c 'import uni2ts.model.moirai'
 	HF_HUB_OFFLINE=1 $(MOIRAI_BIN)/pytest $(PYTEST_ARGS)
