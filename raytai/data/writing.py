@@ -21,6 +21,11 @@ def check_output(path: Location, *, rows: int = 0) -> None:
         raise ConfigError(f"Cannot tell the format of {path}; end it in {', '.join(_WRITERS)}.")
     if suffix == ".xlsx" and rows > _SHEET_ROWS:
         raise ConfigError(f"{rows:,} rows do not fit an Excel sheet; write .csv or .parquet.")
+    check_writable(path)
+
+
+def check_writable(path: Location) -> None:
+    """Refuse a local path that is a folder, or whose folder cannot be written to."""
     if "://" in os.fspath(path):
         return
     file = Path(path).expanduser()
@@ -43,7 +48,8 @@ def _defuse(cell: object) -> object:
     return f"'{cell}" if risky else cell
 
 
-def _delimited(frame: pd.DataFrame, separator: str) -> bytes:
+def delimited(frame: pd.DataFrame, separator: str = ",") -> bytes:
+    """The frame as CSV in UTF-8, with no cell that a spreadsheet would run."""
     safe = frame.copy(deep=False)
     for position, dtype in enumerate(frame.dtypes):
         if dtype.kind in "OSU":
@@ -80,8 +86,8 @@ def _workbook(frame: pd.DataFrame) -> bytes:
 
 
 _WRITERS: dict[str, Callable[[pd.DataFrame], bytes]] = {
-    ".csv": partial(_delimited, separator=","),
-    ".tsv": partial(_delimited, separator="\t"),
+    ".csv": delimited,
+    ".tsv": partial(delimited, separator="\t"),
     ".xlsx": _workbook,
     ".parquet": partial(pd.DataFrame.to_parquet, index=False),
 }
