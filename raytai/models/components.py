@@ -58,12 +58,42 @@ def lagged(values: np.ndarray, periods: tuple[int, ...], horizon: int) -> np.nda
     return means.reshape(len(values), -1)[:, padding : padding + values.shape[1] + horizon]
 
 
+def even(values: np.ndarray, period: int, horizon: int) -> tuple[np.ndarray, np.ndarray]:
+    """The recent level, (series, 1), and the spread at each phase of the season."""
+    folded, weights = _recent(values, period)
+    profile = _weighted(folded, weights)
+    spread = _weighted(np.abs(folded - profile[:, None]), weights)
+    if period > 12:  # Neighbouring phases are alike, and each has few samples.
+        spread = (2 * spread + np.roll(spread, 1, axis=1) + np.roll(spread, -1, axis=1)) / 4
+    return profile.mean(axis=1, keepdims=True), _divisor(spread, 0.25, values.shape[1], horizon)
+
+
+def ratio(values: np.ndarray, period: int, horizon: int) -> tuple[np.ndarray, np.ndarray]:
+    """No level, and the size at each phase of the season: a multiplicative seasonal index."""
+    folded, weights = _recent(values, period)
+    size = _weighted(np.abs(folded), weights)
+    return np.zeros((len(values), 1)), _divisor(size, 0.05, values.shape[1], horizon)
+
+
+def _divisor(sizes: np.ndarray, floor: float, past: int, horizon: int) -> np.ndarray:
+    sizes = sizes + floor * sizes.mean(axis=1, keepdims=True)
+    return _repeat(np.where(sizes > 0, sizes, 1.0), past, horizon)
+
+
+def _recent(values: np.ndarray, period: int) -> tuple[np.ndarray, np.ndarray]:
+    """The last cycles with gaps as zeros, and weights that favour the latest and skip the gaps."""
+    folded = _fold(values[:, -3 * MEMORY * period :], period)
+    seen = ~np.isnan(folded)
+    return np.where(seen, folded, 0.0), seen * (1 - 1 / MEMORY) ** np.arange(seen.shape[1])[
+        ::-1, None
+    ]
+
+
 def _profile(values: np.ndarray, period: int, *, smooth: bool) -> np.ndarray:
     """(series, period): a mean by phase that favours recent cycles and discounts outliers."""
-    deviations = _fold(_less_moving_mean(values[:, -3 * MEMORY * period :], period), period)
-    seen = ~np.isnan(deviations)
-    deviations = np.where(seen, deviations, 0.0)
-    weights = recency = seen * (1 - 1 / MEMORY) ** np.arange(seen.shape[1])[::-1, None]
+    detrended = _less_moving_mean(values[:, -3 * MEMORY * period :], period)
+    deviations, recency = _recent(detrended, period)
+    seen, weights = recency > 0, recency
     count = np.maximum(seen.sum(axis=(1, 2), keepdims=True), 1)
     for power in (1, 2):
         misses = np.abs(deviations - _weighted(deviations, weights)[:, None]) * seen

@@ -24,8 +24,9 @@ _COMPONENTS = {
     "difference": components.lagged,
     "trend": components.trend,
 }
-_SEASONAL = {"season", "cycles", "difference"}
-STEPS = ("sqrt", "log", *_COMPONENTS, "despike", "flip")
+_DIVISORS = {"even": components.even, "ratio": components.ratio}
+_SEASONAL = {"season", "cycles", "difference", *_DIVISORS}
+STEPS = ("sqrt", "log", *_COMPONENTS, *_DIVISORS, "despike", "flip")
 _NAMES = (
     "none",
     "flip",
@@ -39,9 +40,11 @@ _NAMES = (
     "log+season+trend",
     "cycles",
     "sqrt+cycles",
-    "sqrt+cycles+flip",
+    "sqrt+cycles+despike+flip",
+    "sqrt+cycles+even",
     "log+cycles+trend",
     "log+difference",
+    "ratio",
 )
 _MAX_LOOKBACK = 8192
 
@@ -97,6 +100,8 @@ class Transformed:
         if step in _COMPONENTS:
             periods = cycles(histories.freq) or (1,)
             last = _remove(_COMPONENTS[step], self.values, periods, horizon, recent)
+        elif step in _DIVISORS:
+            last = _divide(self.values, *_DIVISORS[step](self.values, histories.season, horizon))
         else:
             last = _POINTWISE[step](self.values, self.values[:, -recent:])
         return Transformed(
@@ -130,6 +135,15 @@ def _remove(
         values - past[:, :-horizon],
         lambda forecasts: forecasts + future[..., None],
         lambda actuals: actuals - future,
+    )
+
+
+def _divide(values: np.ndarray, level: np.ndarray, divisor: np.ndarray) -> Transformed:
+    past, future = np.hsplit(divisor, [values.shape[1]])
+    return Transformed(
+        (values - level) / past,
+        lambda forecasts: forecasts * future[..., None] + level[..., None],
+        lambda actuals: (actuals - level) / future,
     )
 
 

@@ -60,5 +60,5 @@ class GainRanker(Ranker):
 @functools.cache
 def pretrained(model: str) -> Ranker | None:
     """The ranker that ships for a model's name, if one does."""
-    names = {folder.name for folder in SHIPPED.iterdir()}
+    names = {folder.name for folder in SHIPPED.glob("*")}
     return Ranker.load(SHIPPED / model) if model in names else None
