@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from raytai.forecasting import Forecast, forecast
     from raytai.models.forecaster import Forecaster
     from raytai.models.spaces import Space
+    from raytai.models.tiny.fitting import train_tiny
     from raytai.ranking.fitting import fit_ranker
     from raytai.ranking.profiling import profile
     from raytai.ranking.ranker import Ranker
@@ -41,6 +42,7 @@ _HOMES = {
     "profile": "ranking.profiling",
     "read": "data.reading",
     "sample": "data.sample",
+    "train_tiny": "models.tiny.fitting",
 }
 
 __all__ = [
@@ -65,6 +67,7 @@ __all__ = [
     "profile",
     "read",
     "sample",
+    "train_tiny",
     "tune",
 ]
 
