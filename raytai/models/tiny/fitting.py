@@ -106,14 +106,17 @@ def train_tiny(
     rate = (2e-3 if from_scratch else 3e-4) if learning_rate is None else learning_rate
     if not 0 < rate <= 1:
         raise ConfigError(f"learning_rate must be above 0 and at most 1, not {rate!r}.")
-    recipe = Recipe(check_count("steps", steps), check_count("batch_size", batch_size), rate)
+    recipe = Recipe(
+        check_count("steps", steps), check_count("batch_size", batch_size), rate, seed=seed
+    )
     held_out = _HeldOut.of(panel, check_horizon(horizon))
     device, kind = _device(device), start.kind
     ahead = horizon if kind == "tiny" else paper.HORIZON
     windows = Windows(held_out.before, start.max_context, ahead, shorten=0.05, device=device)
     original = load_network(kind, start.source).to(device)
     network = new_network(kind, seed) if from_scratch else load_network(kind, start.source)
-    job = _Job(kind, network, windows, replace(recipe, seed=seed), Folder(output))
+    job = _Job(kind, network, windows, recipe, Folder(output))
+    job.record |= {"data": panel.fingerprint, "horizon": int(horizon)}
     if record := job.earlier_result():
         return record
 
@@ -187,7 +190,7 @@ class _Job:
         labels = [(p.description, p.real_stamps, str(p.origins[:1])) for p in windows.panels]
         start = weights_bytes(network) + repr(labels).encode()
         self.made_from = f"{windows.fingerprint}-{hashlib.sha256(start).hexdigest()[:16]}"
-        self._stages: list[str] = []
+        self._stages: dict[str, int] = {}
         self.record = {"made_from": self.made_from, **asdict(recipe)}
 
     def earlier_result(self) -> dict[str, Any] | None:
@@ -209,7 +212,7 @@ class _Job:
 
     def train(self, *, pretraining: bool, report: Report | None = None) -> "_Job":
         for stage in self.network.stages(self.windows, pretraining=pretraining):
-            steps = math.ceil(self.recipe.steps * stage.share)
+            steps = max(1, round(self.recipe.steps * stage.share))
             rate = self.recipe.learning_rate * stage.rate
             train(
                 self.network,
@@ -220,11 +223,11 @@ class _Job:
                 progress=f"Training {self.kind}: {stage.name}",
                 cuda_graph=True,
             )
-            self._stages.append(stage.name)
+            self._stages[stage.name] = steps
         return self
 
     def save(self, results: dict[str, Any]) -> dict[str, Any]:
-        record = {**self.record, "device": self.windows.device, **results}
+        record = {**self.record, "stages": self._stages, "device": self.windows.device, **results}
         save_network(self.network, self.kind, self.folder, record)
         for name in self._stages:
             self.folder.delete(f"{name}.checkpoint")

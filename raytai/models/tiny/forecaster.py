@@ -2,6 +2,7 @@
 
 import copy
 import math
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -40,7 +41,7 @@ class TinyForecaster:
         self.kind: str = settings["tiny_model"]
         if settings.get("format_version") != FORMAT_VERSION or self.kind not in TINY_MODELS:
             raise ModelError(
-                f"{source} was saved by another version of raytai; upgrade raytai or train it again."
+                f"{source} was saved by another version of raytai; upgrade raytai, or retrain."
             )
         model_file(source, "model.safetensors")
         self.max_context = context_of(self.kind)
@@ -49,6 +50,11 @@ class TinyForecaster:
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"device": "cpu", "_network": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        if self.name in TINY_MODELS:  # Another node may have raytai installed in another place.
+            self.source = str(Path(__file__).parent / "weights" / self.name)
 
     def space(self, freq: Frequency, horizon: int) -> Space:
         contexts = seasonal_contexts(freq, horizon, self.max_context)

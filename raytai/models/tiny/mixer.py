@@ -67,7 +67,7 @@ class Mixer(Network):
             # Half the steps lie evenly within the horizon; the rest favour the near and reach far.
             dice = torch.rand(size, _QUERIES + 2, device=windows.device)
             even, near, far, hide, flip = dice.split([_QUERIES // 2, _QUERIES // 2 - 2, 2, 1, 1], 1)
-            steps = [even * windows.horizon, 64**near - 1, 32 * (REACH / 32) ** far]
+            steps = [even * windows.horizon, (6 * near).exp2() - 1, (5 + 6 * far).exp2()]
             ahead = torch.cat(steps, 1).long()
             batch = windows.draw(size, ahead)
             context, future, calendar = batch.context, batch.future, periods[batch.panel]
@@ -184,7 +184,7 @@ def _squash(ratios: Tensor) -> Tensor:
 def _long_view(context: Tensor) -> tuple[Tensor, Tensor]:
     """Four plain means (batch, 4), and each block's mean, roughness and coverage (batch, 3, 12)."""
     ages = torch.arange(context.shape[1] - 1, -1, -1, device=context.device)[:, None]
-    ends = 2 ** torch.arange(_BLOCKS, device=context.device)
+    ends = torch.arange(float(_BLOCKS), device=context.device).exp2().round().long()
     within = (ages < ends).float()
     blocks = within * (ages >= ends // 2)
     steps = functional.pad(context.diff(dim=1).abs(), (1, 0), value=torch.nan)

@@ -5,12 +5,12 @@ from typing import Any
 import safetensors.torch
 
 from raytai.errors import ModelError
+from raytai.models.tiny.forecaster import FORMAT_VERSION
 from raytai.models.tiny.mixer import Mixer
 from raytai.models.tiny.network import Network
 from raytai.models.tiny.paper import PaperNetwork
 from raytai.models.training import seeded
 from raytai.models.weights import model_file
-from raytai.models.tiny.forecaster import FORMAT_VERSION
 from raytai.storage import Folder
 
 
@@ -30,7 +30,9 @@ def load_network(kind: str, source: str) -> Network:
 
 
 def weights_bytes(network: Network) -> bytes:
-    return safetensors.torch.save({k: v.cpu().contiguous() for k, v in network.state_dict().items()})
+    return safetensors.torch.save(
+        {k: v.cpu().contiguous() for k, v in network.state_dict().items()}
+    )
 
 
 def save_network(network: Network, kind: str, folder: Folder, training: dict[str, Any]) -> None:
