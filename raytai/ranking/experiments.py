@@ -34,6 +34,11 @@ def loss_of(result: Mapping[str, Any], metric: str, mode: str) -> float:
     return (value if mode == "min" else -value) if math.isfinite(value) else math.nan
 
 
+def object_name(value: Any) -> str:
+    """A class's or function's own name; for any other object, its type's."""
+    return getattr(value, "__qualname__", type(value).__qualname__)
+
+
 def ranker_from_tune(experiments: Mapping[Any, Any], *, metric: str, mode: str) -> Ranker:
     """See `Ranker.from_tune`."""
     check_objective(metric, mode)
@@ -81,7 +86,7 @@ def _read_trials(folder: Any, metric: str, mode: str) -> list[tuple[Config, floa
 
 
 def _plain(config: Config) -> Config:
-    """A config in JSON's types. Classes and functions go by name, and other objects by type."""
+    """A config in JSON's types."""
 
     def plain(value: Any) -> Any:
         if isinstance(value, np.generic):
@@ -92,7 +97,7 @@ def _plain(config: Config) -> Config:
             return {str(key): plain(item) for key, item in value.items()}
         if value is None or isinstance(value, Real | str):
             return value
-        return getattr(value, "__qualname__", type(value).__qualname__)
+        return object_name(value)
 
     return flatten(plain(without(config, "__trial_index__")))
 

@@ -24,7 +24,7 @@ Values = dict[str, Any]
 Tree = list[Any]
 
 # Tune shows a searcher (mark, id) in place of a `sample_from` or an object, and fills it in after.
-_FUNCTION, _OBJECT = "__fn_ph", "__ref_ph"
+_FUNCTION, OBJECT = "__fn_ph", "__ref_ph"
 _TAIL = 1e-4  # The share of a normal distribution left out at each end.
 
 
@@ -105,7 +105,7 @@ def describe(space: Any, path: str = "") -> Tree:
         )
     if isinstance(space, dict):
         return ["dict", [[key, describe(item, _join(path, key))] for key, item in space.items()]]
-    if isinstance(space, tuple) and space[:1] in ((_FUNCTION,), (_OBJECT,)):
+    if isinstance(space, tuple) and space[:1] in ((_FUNCTION,), (OBJECT,)):
         return ["placeholder", list(space)]
     if isinstance(space, list | tuple):
         items = [[key, describe(item, _join(path, key))] for key, item in enumerate(space)]
@@ -278,7 +278,7 @@ def _match(tree: Tree, path: str, given: Any, values: Values) -> bool:
     if kind == "choice":
         for option in content:
             inner = {path: option}
-            known = _OBJECT not in option
+            known = OBJECT not in option
             if known and _match(json.loads(option), _join(path, option), given, inner):
                 values.update(inner)
                 return True

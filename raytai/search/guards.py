@@ -1,11 +1,5 @@
-"""Refusing, before its first trial, a Tune experiment that would get a panel wrong.
+"""Refusing, before its first trial, a Tune experiment that would get a panel wrong."""
 
-Tune tells a searcher nothing of its scheduler, nor of `num_samples` when the config is empty, as a
-panel's is. The controller that calls `suggest` has both as public properties, so it is looked up
-on the call stack and read. Nothing in it is changed.
-"""
-
-import inspect
 from typing import Any
 
 from ray.tune.execution.tune_controller import TuneController
@@ -14,16 +8,6 @@ from ray.tune.search import Repeater
 
 from raytai.errors import ConfigError
 from raytai.search.scheduling import PerSeries
-
-
-def calling_controller() -> TuneController | None:
-    """The controller of the experiment that is asking, or None outside Tune."""
-    frame = inspect.currentframe()
-    while frame is not None:
-        if isinstance(caller := frame.f_locals.get("self"), TuneController):
-            return caller
-        frame = frame.f_back
-    return None
 
 
 def unwrap(searcher: Any) -> tuple[Any, int]:

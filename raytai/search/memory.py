@@ -55,7 +55,7 @@ class Memory:
 
     def record(self, **trial: Any) -> None:
         """Store one trial: every column of `SCHEMA` but the time."""
-        self._write(pa.Table.from_pylist([{**trial, "time": time.time()}], SCHEMA))
+        self.add(pa.Table.from_pylist([{**trial, "time": time.time()}], SCHEMA))
 
     def read(self) -> pd.DataFrame:
         """Every trial, oldest first."""
@@ -65,12 +65,13 @@ class Memory:
         repeats = table.select(["search", "trial"]).to_pandas().duplicated(keep="last")
         table = table.filter(pa.array(~repeats.to_numpy(dtype=bool)))
         if len(tables) >= PACK_AT:
-            self._write(table)
+            self.add(table)
             for name in tables:
                 self._folder.delete(name)
         return table.to_pandas()
 
-    def _write(self, table: pa.Table) -> None:
+    def add(self, table: pa.Table) -> None:
+        """Store a table of trials as one new file."""
         self._folder.write_table(f"trials-{uuid.uuid4().hex}.parquet", table)
 
     def _names(self) -> set[str]:

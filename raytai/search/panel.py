@@ -1,6 +1,7 @@
 """The search of a panel: each series' top pick, its baselines, then further trials in rounds."""
 
 import hashlib
+import logging
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,9 +14,12 @@ from raytai.execution.trainable import series_id
 from raytai.models.registry import Model, get_forecaster
 from raytai.models.spaces import Config, Space, config_key
 from raytai.ranking.encoding import encode, learn_encoding
-from raytai.ranking.selection import select
+from raytai.ranking.fitting import own_space
+from raytai.ranking.selection import open_ranker, select
 from raytai.search.domains import Domains, describe
 from raytai.search.tpe import Tpe
+
+logger = logging.getLogger(__name__)
 
 RANKED_TRIALS = 3  # A series' first trials follow its ranking; TPE then has results to learn from.
 RESERVED = ("series", "model", "baseline")
@@ -35,6 +39,7 @@ class PanelSearch:
         pool: ModelPool | None,
         baselines: Sequence[Model] | Model,
         trials_per_series: int,
+        ranker: Any,
         points: Sequence[Config],
         seed: int | None,
         **choosing: Any,
@@ -50,11 +55,18 @@ class PanelSearch:
         self._ids = [series_id(label) for label in task.panel.ids]
         self._task = _identify(task)
         self._seed = seed
-        selection = select(
-            task.history(), horizon, pool=pool, model=self._model, metric=task.metric, **choosing
-        )
-        self._space, self._scores = selection.space, selection.scores
+        ranker = open_ranker(ranker)
+        _warn_of_hindsight(ranker, task)
+        choosing |= {"pool": pool, "model": self._model, "ranker": ranker, "metric": task.metric}
+        selection = select(task.history(), horizon, **choosing)
+        self._space, self._scores = own_space(selection.space, self._model), selection.scores
         _check_knobs(self._space)
+        if not selection.basis and len(self._space) > 1:
+            logger.warning(
+                "No pretrained ranker covers this space of %s, so each series starts from the "
+                "default config; pass ranker='fit' or budget=8 to choose from earlier windows.",
+                self._model,
+            )
         self._points, self._categories = _as_points(self._space)
         self._given = list(dict.fromkeys(_position(point, self._space) for point in points))
         if len(self._given) > trials_per_series:
@@ -187,6 +199,15 @@ def _check_pool(pool: ModelPool, names: list[str]) -> None:
 
 def _identify(task: Task) -> tuple[str, int, int]:
     return task.panel.fingerprint, task.horizon, task.windows
+
+
+def _warn_of_hindsight(ranker: Any, task: Task) -> None:
+    about = getattr(ranker, "about", {})
+    if "series" in about and about.get("data") == task.panel.sample(about["series"]).fingerprint:
+        logger.warning(
+            "This ranker learned from the very windows that the task scores, so the scores will "
+            "flatter it; pass ranker='fit', which learns from earlier windows."
+        )
 
 
 def _check_knobs(space: Space) -> None:

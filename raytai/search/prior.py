@@ -97,7 +97,7 @@ class Prior:
             self._fit_process(searches)
 
     def __call__(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The expected scores, (points,), and how past series depart from them, (points, series)."""
+        """Expected scores, (points,), and how past series depart from them, (points, series)."""
         votes, departures = [], np.empty((len(points), 0))
         if self._fitted:
             surfaces = self.kernel(points, self.points) @ self._weights

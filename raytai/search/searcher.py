@@ -13,7 +13,8 @@ from raytai.execution.pool import ModelPool
 from raytai.models.registry import Model
 from raytai.models.spaces import Config
 from raytai.ranking.experiments import check_objective, loss_of
-from raytai.search.guards import calling_controller, check_panel_experiment
+from raytai.search.caller import calling_controller
+from raytai.search.guards import check_panel_experiment
 from raytai.search.panel import PanelSearch
 from raytai.search.series import SeriesSearch
 from raytai.storage import Location

@@ -13,6 +13,7 @@ from raytai.errors import ConfigError
 from raytai.models.spaces import Config, config_key
 from raytai.ranking.features import series_features
 from raytai.ranking.ranker import Ranker, one_series
+from raytai.search.caller import object_names
 from raytai.search.domains import Domains, Tree, Values, describe
 from raytai.search.memory import Memory, with_constants
 from raytai.search.prior import Prior, nearest_searches
@@ -52,11 +53,11 @@ class SeriesSearch:
         self._id = uuid.uuid4().hex
         self._trials: dict[str, Values] = {}
         self._losses: dict[str, float] = {}
-        self._space: tuple[Tree, str, str] | None = None
+        self._space: tuple[Tree, Config, str, str] | None = None
 
     def prepare(self, space: Config, metric: str, mode: str) -> None:
         """Take the space, and learn from the memory: the slow part, done once before any trial."""
-        wanted = (describe(space), metric, mode)
+        wanted = (describe(space), object_names(), metric, mode)
         if self._trials and wanted != self._space:
             raise ConfigError(
                 "This searcher has run trials of another space or metric; make a new one, under a "
@@ -95,7 +96,7 @@ class SeriesSearch:
                 trial=trial_id,
                 series=self.job,
                 features=self._features,
-                constants=config_key(self._domains.constants),
+                constants=config_key(self._constants),
                 values=json.dumps(self._trials[trial_id]),
                 loss=loss,
             )
@@ -114,8 +115,10 @@ class SeriesSearch:
             self._start(*space)
             self._first = state["first"]
 
-    def _start(self, tree: Tree, metric: str, mode: str) -> None:
+    def _start(self, tree: Tree, objects: Config, metric: str, mode: str) -> None:
         self._domains = domains = Domains(tree)
+        # A trial names an object by its position, which means the same only among the same objects.
+        self._constants = domains.constants | objects
         if not domains.knobs:
             raise ConfigError(
                 "The space holds only constants and sample_from, which leaves the searcher nothing "
@@ -129,7 +132,7 @@ class SeriesSearch:
         if self._location is not None:
             self._memory = Memory(self._location, metric, mode, knobs)
             past = self._memory.read()
-            past = with_constants(past[past["search"] != self._id], domains.constants, self.job)
+            past = with_constants(past[past["search"] != self._id], self._constants, self.job)
             searches = nearest_searches(past, domains, self._features)
             self._first += [best for best in self._earlier_best(past) if best not in self._first]
             logger.info("Learning from %d past searches in %s.", len(searches), self._location)
@@ -144,7 +147,7 @@ class SeriesSearch:
         for point, loss in zip(self._as_points(self._losses), self._losses.values(), strict=True):
             self._tpe.tell(point, loss)
         self._seen = set(map(config_key, self._trials.values()))
-        self._space = (tree, metric, mode)
+        self._space = (tree, objects, metric, mode)
 
     def _earlier_best(self, past: pd.DataFrame) -> list[Values]:
         """The best config of this very series in the memory, if the space still has it."""

@@ -49,6 +49,19 @@ def test_a_panel_gives_one_row_per_series_with_its_baseline_beside_it(task, pool
         raytai.tune.run(pool.trainable(task), searcher=searcher, storage_path=str(tmp_path))
 
 
+def test_a_users_forecaster_is_profiled_ranked_and_run_on_actors(pool, make_panel):
+    panel, before = make_panel(4), pool.actors[0].runs
+    profiled = raytai.profile(Task(panel, 12), pool=pool)
+    assert profiled.space == Mean().space(panel.freq, 12)
+    assert pool.actors[0].runs - before == profiled.model_runs == 4 * 9
+
+    ranker = raytai.fit_ranker(panel, 12, pool=pool)
+    result = raytai.forecast(panel, 12, ranker=ranker, budget=1, pool=pool)
+    assert result.configs["shift"].tolist() == [0] * 4
+    local = raytai.forecast(panel, 12, model=Mean(), ranker=ranker, budget=1)
+    assert result.quantiles == pytest.approx(local.quantiles)
+
+
 def test_tuner_runs_a_panel_and_a_crashed_series_keeps_its_row(task, ray_cluster, tmp_path):
     def train(config):
         if config["series"] == "too short":

@@ -1,5 +1,6 @@
 """A user's own job on real Ray."""
 
+import logging
 import math
 import os
 import signal
@@ -71,6 +72,28 @@ def test_a_job_with_every_kind_of_knob_and_ending_is_remembered(run, tmp_path):
     losses = remembered(tmp_path / "m")["loss"].tolist()
     assert losses[:4] == pytest.approx([-0.9, -0.1, math.nan, math.nan], nan_ok=True)
     assert len(losses) == 6
+
+
+def test_a_choice_of_other_objects_does_not_learn_from_these(run, tmp_path, caplog):
+    class HaltError(Exception):
+        pass
+
+    class Halt(tune.Callback):  # The memory is read before any trial.
+        def setup(self, **info):
+            raise HaltError
+
+    def search(functions, **options):
+        searcher = AmortizedSearcher(SERIES[0], memory=tmp_path / "m")
+        space = {"f": tune.choice(functions)}
+        run(lambda config: {"score": config["f"](0)}, searcher, config=space, **options)
+
+    search([math.sin, math.cos], num_samples=2, max_concurrent_trials=1)
+    caplog.set_level(logging.INFO, "raytai")
+    for functions, count in (([math.sin, math.cos], 1), ([math.cos, math.sin], 0)):
+        caplog.clear()
+        with pytest.raises(HaltError):
+            search(functions, callbacks=[Halt()])
+        assert f"Learning from {count} past searches" in caplog.text
 
 
 def test_a_repeater_stores_each_configs_mean_once(run, tmp_path):

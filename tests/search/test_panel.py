@@ -8,7 +8,7 @@ import pytest
 from ray import tune
 from search.models import Mean
 
-from raytai import AmortizedSearcher, ConfigError, ModelPool, Space, Task
+from raytai import AmortizedSearcher, ConfigError, ModelPool, Space, Task, fit_ranker
 from raytai.ranking.selection import select
 
 
@@ -48,6 +48,29 @@ def test_the_scored_window_does_not_sway_the_picks(task, make_panel):
         for each in (task, Task(changed, 12))
     ]
     assert picks[0] == picks[1]
+
+
+def test_a_model_without_a_ranker_starts_from_its_default_and_says_so(task, caplog):
+    configs = drive(AmortizedSearcher(task, model=Mean()))
+    assert {(config["window"], config["shift"]) for config in configs} == {(1, 3)}
+    assert "ranker='fit'" in caplog.text
+
+
+def test_a_budget_buys_backtests_that_leave_a_poor_default(task):
+    configs = drive(AmortizedSearcher(task, model=Mean(), budget=20))
+    assert {config["shift"] for config in configs} == {0}
+
+
+def test_a_ranker_that_saw_the_scored_windows_is_pointed_out(task, caplog):
+    for data, warned in ((task.history(), False), (task.panel, True)):
+        AmortizedSearcher(task, model=Mean(), ranker=fit_ranker(data, 12, Mean(), max_series=3))
+        assert ("flatter" in caplog.text) == warned
+
+
+def test_a_ranker_for_another_space_is_refused(task):
+    ranker = fit_ranker(task.history(), 12, Mean(), space=Space.grid(window=[2, 3]))
+    with pytest.raises(ConfigError, match="another space"):
+        AmortizedSearcher(task, model=Mean(), ranker=ranker)
 
 
 def test_more_trials_than_configs_cover_a_ragged_space_once(task):
