@@ -13,7 +13,8 @@ class Network(ABC):
 
     Args:
         settings: The checkpoint's `config.json`.
-        weights: Its tensors, under their published names.
+        weights: Its tensors, under their published names. The encoder's linear maps may be in a
+            16-bit type; the sums between layers stay in float32.
     """
 
     def __init__(self, settings: dict[str, Any], weights: dict[str, Tensor]) -> None:
@@ -33,7 +34,7 @@ class Network(ABC):
 
     def linear(self, name: str, x: Tensor) -> Tensor:
         weight, bias = self.weights[f"{name}.weight"], self.weights.get(f"{name}.bias")
-        return functional.linear(x, weight, bias)
+        return functional.linear(x.to(weight.dtype), weight, bias)
 
     def norm(self, name: str, x: Tensor) -> Tensor:
         power = torch.linalg.vector_norm(x, dim=-1, keepdim=True).square_() / x.shape[-1]
@@ -47,7 +48,7 @@ class Network(ABC):
 
     def feed_forward(self, layer: str, name: str, x: Tensor) -> Tensor:
         hidden = self.linear(f"{layer}.{name}.wi", self.norm(f"{layer}.layer_norm", x)).relu_()
-        return self.linear(f"{layer}.{name}.wo", hidden).add_(x)
+        return self.linear(f"{layer}.{name}.wo", hidden).float().add_(x)
 
     def attend_alone(self, layer: str, name: str, x: Tensor) -> Tensor:
         """Attention whose only key is the token itself: the value and output maps, folded once."""
@@ -55,15 +56,16 @@ class Network(ABC):
         if folded not in self.weights:
             out, value = (self.weights[f"{layer}.{name}.{part}.weight"] for part in "ov")
             self.weights[folded] = out @ value
-        return self.linear(f"{layer}.folded", self.norm(f"{layer}.layer_norm", x)).add_(x)
+        return self.linear(f"{layer}.folded", self.norm(f"{layer}.layer_norm", x)).float().add_(x)
 
     def split(self, name: str, x: Tensor) -> Tensor:
         """Project (batch, tokens, width) to (batch, heads, tokens, head width)."""
         return self.linear(name, x).unflatten(-1, (self.heads, -1)).transpose(1, 2)
 
     def attend(self, name: str, query: Tensor, key: Tensor, value: Tensor, bias: Tensor) -> Tensor:
+        query, key, bias = (part.to(value.dtype) for part in (query, key, bias))
         mixed = functional.scaled_dot_product_attention(query, key, value, bias, scale=1.0)
-        return self.linear(name, mixed.transpose(1, 2).flatten(2))
+        return self.linear(name, mixed.transpose(1, 2).flatten(2)).float()
 
     def patches(self, context: Tensor) -> tuple[Tensor, Tensor]:
         """Values and their observed flags, each (batch, patches, patch), aligned at the end."""
