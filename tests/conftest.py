@@ -7,7 +7,7 @@ from hypothesis import settings
 
 from raytai.data.panel import Panel
 
-pytest_plugins = ["ray_fixtures"]
+pytest_plugins = ["forecaster_fixtures", "moirai_fixtures", "ray_fixtures"]
 
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")

@@ -31,7 +31,7 @@ def _reading(
     date_format: Annotated[Text, Option(help="A pattern such as %d/%m/%Y, or steps.")] = None,
     timezone: Annotated[Text, Option(help="The times' zone, such as Europe/Berlin.")] = None,
     decimal: Annotated[Text, Option(help="The decimal mark, a point or a comma.")] = None,
-    separator: Annotated[Text, Option(help="The character between cells, or tab.")] = None,
+    separator: Annotated[Text, Option(help="The character between cells, tab or space.")] = None,
     encoding: Annotated[Text, Option(help="The file's encoding, such as cp1250.")] = None,
     sheet: Annotated[Text, Option(help="The name of a workbook's sheet.")] = None,
 ) -> None:

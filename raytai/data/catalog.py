@@ -1,4 +1,4 @@
-"""A collection of panels for training and benchmarks: a folder of Parquet files and `catalog.csv`."""
+"""Panels for training and benchmarks: a folder of Parquet files and `catalog.csv`."""
 
 from dataclasses import replace
 from pathlib import Path

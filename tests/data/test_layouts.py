@@ -48,6 +48,54 @@ def test_y_is_the_target_beside_other_numbers():
     assert (panel.ids.tolist(), panel.values[-1]) == (["a"], 29)
 
 
+@pytest.mark.parametrize(
+    ("freq", "down", "across"),
+    [("MS", "%Y", "%b"), ("MS", "%B", "%Y"), ("h", "%F", "%H:%M"), ("QS", "%Y", "Q%m")],
+)
+def test_time_along_both_edges_is_one_series(read_text, freq, down, across):
+    stamps = pd.date_range("2020", periods=58, freq=freq)
+    columns = "Q" + stamps.quarter.astype(str) if freq == "QS" else stamps.strftime(across)
+    cells = pd.Series(np.arange(58.0), [stamps.strftime(down), columns]).unstack()
+    cells = cells[columns.unique()].assign(Total=cells.sum(axis=1))
+    frame = read_text(cells.to_csv()).to_frame()
+    assert (frame["ds"].tolist(), frame["y"].tolist()) == (stamps.tolist(), list(range(58)))
+
+
+@pytest.mark.parametrize(
+    ("name", "spell"),
+    [
+        ("Time", lambda at: f"{at:%H%M}"),
+        ("Settlement period", lambda at: 2 * at.hour + at.minute // 30 + 1),
+        ("Slot", lambda at: f"{at:%H:%M}-{at + pd.Timedelta('30min'):%H:%M}"),
+    ],
+)
+def test_a_coded_time_of_day_is_no_id(read_text, name, spell):
+    stamps = pd.date_range("2024", periods=100, freq="30min")
+    panel = read_text("|".join([f"Date,{name},MW", *(f"{at:%F},{spell(at)},1.5" for at in stamps)]))
+    assert panel.to_frame()["ds"].tolist() == stamps.tolist()
+
+
+def test_values_are_not_taken_for_parts_of_the_time(sales):
+    wide = pd.DataFrame({"date": DAYS, "MO": np.arange(30) * 9, "kW": 1.5, "HR": 72})
+    assert read(wide).ids.tolist() == ["MO", "kW", "HR"]
+    races = sales.assign(time=np.arange(len(sales)) + 0.5).drop(columns="Menge")
+    assert read(races).values.tolist() == races["time"].tolist()
+
+
+def test_labels_written_once_hold_for_their_block(read_text):
+    panel = read_text(
+        "Shop,Year,Month,n|a,2023,Nov,1|,,Dec,2|,2024,Jan,3|,,Feb,4|b,2024,Jan,5|,,Feb,6"
+    )
+    assert (panel.ids.tolist(), panel.lengths.tolist()) == (["a", "b"], [4, 2])
+    assert set(panel.stamps(np.array([0]))) == {pd.Timestamp("2024-03-01")}
+
+
+def test_numbered_columns_and_a_bare_row_are_steps(read_text):
+    header, row = ",".join(f"d_{day}" for day in range(1, 10)), "1,2,3,4,5,6,7,8,9"
+    assert read_text(f"item,{header}|a,{row}|b,{row}").lengths.tolist() == [9, 9]
+    assert read_text(row).lengths.tolist() == [9]
+
+
 def test_two_unrelated_date_columns_are_a_question():
     frame = pd.DataFrame({"ordered": DAYS.repeat(2)[:30], "shipped": np.tile(DAYS[:15], 2), "n": 1})
     with pytest.raises(DataError, match=r"'ordered', 'shipped'.*time="):

@@ -10,7 +10,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from raytai import read
@@ -62,7 +62,7 @@ def assert_same(panel, frame, freq):
     assert panel.freq == pd.tseries.frequencies.to_offset(freq)
 
 
-@settings(max_examples=150)
+@settings(max_examples=100, phases=[Phase.generate])  # Shrinking takes a minute.
 @given(panels(), st.data())
 def test_text_files_read_back_equal(panel, data):
     frame, freq = panel

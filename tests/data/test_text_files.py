@@ -26,6 +26,9 @@ def daily(*cells, separator=",", name="sales"):
         (",", ["$5", "($3.50)", "-$1", "7-", "\u22122"], [5, -3.5, -1, -7, -2]),
         (",", ["5 kWh", "6.5 kWh", "n/a"], [5, 6.5, NAN]),
         (",", ["1'234", "1E+03", " ５ ", "12%"], [1234, 1000, 5, 12]),  # noqa: RUF001
+        (",", [" $ 5.00 ", " $ -   ", "CHF 7"], [5, 0, 7]),
+        (";", ["5,- €", "6,50 €", "#WERT!"], [5, 6.5, NAN]),
+        (",", ["21°C", "-3.5°C"], [21, -3.5]),
         (",", ["1", "#DIV/0!", "-", "", "NULL", "2"], [1, NAN, NAN, NAN, NAN, 2]),
     ],
 )
@@ -48,6 +51,19 @@ def test_numbers_are_read_as_meant(read_text, separator, cells, values):
         ("2023 Nov|2023 Dec|2024 Jan", "2023-11-01", "MS"),
         ("2023Q4|2024-Q1|Q2 2024", "2023-10-01", "QS"),
         ("2023-W52|2024-W01|2024-W02", "2023-12-25", "W-MON"),
+        ("2023-H2|2024-H1|2024-H2", "2023-07-01", "2QS"),
+        ("2010/11|2011/12|2012/13", "2010-01-01", "YS"),
+        ("2011-11|2011-12|2012-01", "2011-11-01", "MS"),
+        ("11.2023|12.2023|01.2024", "2023-11-01", "MS"),
+        ("13.01.24|14.01.24|15.01.24", "2024-01-13", "D"),
+        ("2024-01-07 - 2024-01-13|2024-01-14 - 2024-01-20", "2024-01-07", "W-SUN"),
+        ("2024013122|2024013123|2024020100", "2024-01-31 22:00", "h"),
+        ("202401312330|202402010000|202402010030", "2024-01-31 23:30", "30min"),
+        ("20240131T230000Z|20240201T000000Z", "2024-01-31 23:00Z", "h"),
+        ("1800000000|1800003600|1800007200", "2027-01-15 08:00Z", "h"),
+        ("Sun Jan 14 09:00:00 2024|Sun Jan 14 10:00:00 2024", "2024-01-14 09:00", "h"),
+        ("Jan 14 2024 at 11 AM|Jan 14 2024 at 12 PM", "2024-01-14 11:00", "h"),
+        ("2024-01-01 00:00:00|2024-01-01 00:59:59.995", "2024-01-01", "h"),
         ("1999|2000|2001", "1999-01-01", "YS"),
         ("202311|202312|202401", "2023-11-01", "MS"),
         ("20240130|20240131|20240201", "2024-01-30", "D"),
@@ -75,6 +91,12 @@ def test_dates_are_read_as_meant(read_text, cells, first, freq):
         "lat,lon,height|52.5,13.4,38||date,sales|2024-01-01,1|2024-01-02,2|2024-01-03,3",
         'date, sales|"2024-01-01", 1|2024-01-02 , 2,|date, sales|2024-01-03, 3',
         '"date", "sales"|"2024-01-01", "1"|"2024-01-02", "2"|"2024-01-03", "3"',
+        "date,sales|Total,6|2024-01-01,1|2024-01-02,2|Subtotal,3|2024-01-03,3",
+        "'date','sales'|'2024-01-01','1'|'2024-01-02','2'|'2024-01-03','3'",
+        "```csv|date,sales|2024-01-01,1|2024-01-02,2|2024-01-03,3|```",
+        "date,sales|2024-01-01,1|2024-01-02,2|2024-01-03,3|\x1a",
+        "YEAR,DOY,sales|2024,1,1|2024,2,2|2024,3,3",
+        'store, date, n|="sales", 2024-01-01, 1|="sales", 2024-01-02, 2|="sales", 2024-01-03, 3',
         "date,sales,note|2024-01-01,1|2024-01-02,2,late|2024-01-03,3",
         ",date,sales|0,2024-01-01,1|1,2024-01-02,2|2,2024-01-03,3",
         "date,sales|1,2024-01-01,1|2,2024-01-02,2|3,2024-01-03,3",
@@ -95,6 +117,11 @@ def test_what_surrounds_the_table_is_left_out(read_text, text):
     [
         ("Café Zürich", "cp1252"),
         ("Größe", "cp1252"),
+        ("São Paulo", "cp1252"),
+        ("Temp °C", "cp1252"),
+        ("Sprzedaż Łódź", "cp1250"),
+        ("Πωλήσεις", "cp1253"),
+        ("é", "utf-8"),
         ("Продажи магазина", "cp1251"),
         ("売上高の合計", "cp932"),
         ("这是我们的销售数量", "gb18030"),
@@ -122,7 +149,17 @@ def test_names_survive_their_encoding(read_text, name, encoding):
         (daily(1, '"2', 3, 4), "Row 3|quote", None, None),
         ("d,v|2024-01-01,1|2024-01-32,2|2024-01-03,3|2024-01-04,4", "Row 3 .*01-32", None, None),
         ("value|1,5|2,25|3,5", "separator=", {"separator": ";"}, [1.5, 2.25, 3.5]),
-        ("d v|2024-01-01 1|2024-01-02 2", "separator=", {"separator": " "}, [1, 2]),
+        ("d    v|2024-01-01  1|2024-01-02 22", "separator=", {"separator": "space"}, [1, 22]),
+        (daily("1,200", "1,300", "1,250"), "more cells than the header", None, None),
+        (daily(900, "1.2 k", 950), "'1.2 k'", None, None),
+        ("date,v|240131,1|240201,2|240202,3", "date_format=", {"date_format": "%y%m%d"}, [1, 2, 3]),
+        ("week,v|Week 1,5|Week 2,6", "'steps'", {"date_format": "steps"}, [5, 6]),
+        (
+            "d,a,e,b|2024-01-01,1,2024-05-01,3|2024-01-02,2,2024-05-02,4",
+            "side by side",
+            {"time": "e", "target": "b"},
+            [3, 4],
+        ),
         ("", "empty", None, None),
         ("date,sales", "no rows", None, None),
     ],
@@ -134,6 +171,29 @@ def test_a_refusal_names_its_cause_and_the_option_settles_it(
         read_text(text)
     if remedy:
         np.testing.assert_array_equal(read_text(text, **remedy).values, values)
+
+
+def test_dates_that_a_spreadsheet_half_swapped_are_mended(read_text):
+    days = pd.date_range("2024-01-01", periods=45)
+    rows = (f"{day:%Y-%d-%m},1" if day.day <= 12 else f"{day:%d/%m/%Y},1" for day in days)
+    panel = read_text("|".join(["date,sales", *rows]))
+    assert panel.to_frame()["ds"].tolist() == days.tolist()
+    assert any("Swapped" in note for note in panel.notes)
+
+
+def test_unicode_text_may_start_with_a_digit(read_text):
+    assert read_text("2024-01-01\t1|2024-01-02\t2", saved_in="utf-16").values.tolist() == [1, 2]
+
+
+def test_week_numbers_are_not_months(read_text):
+    panel = read_text("week,sales|202401,1|202402,2|202403,3")
+    assert panel.stamps(np.array([0]))[0] == pd.Timestamp("2024-01-22")
+
+
+@pytest.mark.parametrize("header", [",N,,S,|date,a,b,a,b", ",N,N,S,S|,a,b,a,b"])
+def test_a_header_of_two_rows_names_the_series(read_text, header):
+    panel = read_text(header + "|2024-01-01,1,2,3,4|2024-01-02,5,6,7,8")
+    assert panel.ids.tolist() == ["N/a", "N/b", "S/a", "S/b"]
 
 
 def test_a_lone_column_keeps_its_blank_lines_as_gaps(read_text):

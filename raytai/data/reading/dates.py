@@ -13,15 +13,33 @@ import pyarrow.compute as pc
 
 from raytai.data.frequencies import DAY, from_instants, from_local_time
 from raytai.data.reading.request import Request, option
-from raytai.data.reading.table import distinct, mask
+from raytai.data.reading.table import PADDING, distinct, mask, trim
 from raytai.errors import ConfigError, DataError
 
-CLOCK = (
+_CLOCK = (
     r"(?P<hour>[01]?\d|2[0-4])[:.h-](?P<minute>[0-5]\d)(?:[:.-](?P<second>[0-5]\d(?:\.\d+)?))?"
     r" ?(?:(?P<half>[ap])\.?m\.?)?"
 )
+_DAY = r"\d{1,4}[./-]\d\d?[./-]\d{2,4}"
+# Rewrites, in order, into a day and then a clock. Python and RE2 read them alike.
+_RESPELLINGS = (
+    ("\u2013", "-"),
+    (r" ?[(\[][^)\]]*[)\]]", ""),  # A weekday or a zone's name.
+    (rf"^({_DAY}[ t\d:]*?)(?: ?[/\-~] ?| to ){_DAY}[ t\d:]*$", r"\1"),  # A span is its start.
+    (r"^((?:.* )?\d\d?:\d\d) - \d\d?:\d\d$", r"\1"),
+    (r"^(\d\d?:\d\d)-\d\d?:\d\d$", r"\1"),  # After a day, this would be an offset.
+    (r"^(\d{8})[t :_]?(\d\d)(\d\d)(\d\d)(z|[+-].*)?$", r"\1 \2:\3:\4\5"),
+    (r"^(\d{8})[t :_]?(\d\d)(\d\d)(z|[+-].*)?$", r"\1 \2:\3\4"),
+    (r"^(\d{8})[t :_]?(\d\d)$", r"\1 \2:00"),
+    (r"^(\w+ \w+ \d+) (\d\d:\d\d:\d\d(?: [a-z]+)?) (\d{4})$", r"\1 \3 \2"),  # C's ctime.
+    (r"^(\d\d?:\d\d(?::\d\d)?(?: ?[ap]m)?),? (.*\d{4}.*)$", r"\2 \1"),
+    (r"(\d{4}):(\d\d:)| at (\d)", r"\1 \2\3"),
+    (r"(\d)[時时](\d\d)分$", r"\1:\2"),
+    (r"(^| )(\d\d?)(?: ?([ap]m)|h)$", r"\1\2:00\3"),
+    (r"(:\d\d),(\d)", r"\1.\2"),
+)
 _ZONE = r" ?(?P<zone>[a-z]{1,4})? ?(?:(?P<sign>[+-])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?"
-_STAMP = rf"^(?P<day>.*?)(?:[ t_,]+{CLOCK}{_ZONE})?$"
+_STAMP = rf"^(?P<day>.*?)(?:[ t_,]+{_CLOCK}{_ZONE})?$"
 _MONTHS = (
     "january januar janner janvier enero gennaio janeiro januari январь января",
     "february februar fevrier febrero febbraio fevereiro februari февраль февраля",
@@ -46,13 +64,17 @@ def fold(text: str) -> str:
     return "".join(letter for letter in letters if not unicodedata.combining(letter))
 
 
-_FILLERS = frozenset(fold("st nd rd th of de del er m \u0433 年 月 日 년 월 일").split())
+_FILLERS = frozenset(fold("st nd rd th of de del er m fy \u0433 年 月 日 년 월 일").split())
 
 
 def is_date(text: str) -> bool:
     """Whether some reading of the text is a date. A bare year is one."""
-    match = len(text) < 60 and re.match(_STAMP, fold(text))
-    return bool(match and any(_readings(match["day"])))
+    match = len(text) < 80 and re.match(_STAMP, _respell(text))
+    return bool(match and (any(_readings(match["day"])) or _fiscal_year(match["day"])))
+
+
+def is_clock(text: str) -> bool:
+    return len(text) < 80 and bool(re.fullmatch(_CLOCK, _respell(text)))
 
 
 def parse_dates(column: pa.ChunkedArray, request: Request) -> pd.DatetimeIndex:
@@ -60,13 +82,12 @@ def parse_dates(column: pa.ChunkedArray, request: Request) -> pd.DatetimeIndex:
     if request.date_format is None and (stamps := _parse_iso(column)) is not None:
         return stamps
     at, cells = distinct(column)
-    cells = pc.utf8_trim_whitespace(cells.fill_null(""))
+    cells = trim(cells.fill_null(""))
     if request.date_format is not None:
         return _parse_format(cells, request.date_format)[at]
-    cells = pc.utf8_lower(pc.replace_substring_regex(cells, r"[\s\pZ]+", " "))
-    parts = pc.extract_regex(cells, _STAMP)
+    parts = pc.extract_regex(_respell_all(cells), _STAMP)
     day_at, spellings = distinct(pa.chunked_array([parts.field("day")]))
-    days = _parse_days(spellings.to_pylist(), request)[day_at]
+    days = _unswap(_parse_days(spellings.to_pylist(), request), request)[day_at]
     known = days > 0
     local = np.where(known, (days - _EPOCH) * DAY + _clock(parts), _NOT_A_TIME)
     return _with_offsets(local, known, parts, request)[at]
@@ -75,7 +96,7 @@ def parse_dates(column: pa.ChunkedArray, request: Request) -> pd.DatetimeIndex:
 def parse_clocks(column: pa.ChunkedArray) -> pd.TimedeltaIndex:
     """Times of day from text, NaT where a cell is none."""
     at, cells = distinct(column)
-    parts = pc.extract_regex(pc.utf8_lower(pc.utf8_trim_whitespace(cells)), f"^{CLOCK}$")
+    parts = pc.extract_regex(_respell_all(trim(cells)), f"^{_CLOCK}$")
     clock = np.where(mask(parts.is_valid()), _clock(parts), _NOT_A_TIME)
     return pd.TimedeltaIndex(clock.view("m8[us]"))[at]
 
@@ -86,13 +107,8 @@ def dates_from_numbers(numbers: np.ndarray) -> tuple[pd.DatetimeIndex, str] | No
     if not len(values):
         return None
     typical = np.median(values)
-    if 1500 <= typical <= 2200 or 1.8e5 < typical < 2.2e5 or 1.8e7 < typical < 2.2e7:
-        if typical <= 2200 and np.mean((values < 1500) | (values > 2200)) > 0.1:
-            return None
-        days = np.array([_readings(f"{value:.10g}")[0] * (value % 1 == 0) for value in values])
-        if np.mean(days > 0) < 0.9:
-            return None
-        local, code = np.where(days > 0, (days - _EPOCH) * DAY, _NOT_A_TIME), "calendar dates"
+    if (local := _compact_dates(values, typical)) is not None:
+        code = "calendar dates"
     elif values.min() > 15_000 and values.max() < 80_000:
         seconds = np.round((values - 25_569) * 86_400)  # Day 25,569 is 1970-01-01.
         local, code = seconds.astype(np.int64) * 10**6, "spreadsheet serial dates"
@@ -103,6 +119,37 @@ def dates_from_numbers(numbers: np.ndarray) -> tuple[pd.DatetimeIndex, str] | No
         local, code = np.round(values / scales[0] * 1e6).astype(np.int64), "Unix time"
     local = np.append(local, _NOT_A_TIME)[at]
     return from_instants(local, "UTC" if code == "Unix time" else None), code
+
+
+def _compact_dates(values: np.ndarray, typical: float) -> np.ndarray | None:
+    """Local times, if nearly all numbers spell 2024, 202401 and so on up to 20240131235900."""
+    yearly = np.mean((values >= 1500) & (values <= 2200)) >= 0.9
+    if not (yearly or any(18 < typical / 10**digits < 22 for digits in (4, 6, 8, 10, 12))):
+        return None
+    text = pa.array(values).cast(pa.int64(), safe=False).cast(pa.string())
+    if np.mean([is_date(cell) for cell in text[:: len(text) // 50 + 1].to_pylist()]) < 0.6:
+        return None  # Unix time has as many digits.
+    local = parse_dates(pa.chunked_array([text]), Request()).asi8
+    local = np.where(values % 1 == 0, local, _NOT_A_TIME)
+    return local if np.mean(local == _NOT_A_TIME) <= 0.1 else None
+
+
+def _respell(text: str) -> str:
+    text = " ".join(text.strip(PADDING).lower().split())
+    for pattern, replacement in _RESPELLINGS:
+        text = re.sub(pattern, replacement, text)
+    return text
+
+
+def _respell_all(cells: pa.Array) -> pa.Array:
+    cells = pc.utf8_lower(pc.replace_substring_regex(cells, r"[\s\pZ]+", " "))
+    # A column has few shapes, and most rewrites apply to none of them.
+    shapes = pc.unique(pc.replace_substring_regex(cells, r"\d", "0"))
+    for pattern, replacement in _RESPELLINGS:
+        if pc.any(pc.match_substring_regex(shapes, pattern)).as_py():
+            shapes = pc.replace_substring_regex(shapes, pattern, replacement)
+            cells = pc.replace_substring_regex(cells, pattern, replacement)
+    return cells
 
 
 def _parse_iso(column: pa.ChunkedArray) -> pd.DatetimeIndex | None:
@@ -164,6 +211,9 @@ def _with_offsets(
 
 def _parse_days(spellings: list[str], request: Request) -> np.ndarray:
     """Ordinal days, or 0, with one order of day, month and year for the whole column."""
+    years = [_fiscal_year(text) for text in spellings]
+    if np.count_nonzero(years) > max(1, len(years) / 2):
+        return np.array(years)
     orders = np.array([_readings(text) for text in spellings]).T
     differing = np.flatnonzero((orders != orders[0]).any(0))
     if not len(differing):
@@ -176,6 +226,9 @@ def _parse_days(spellings: list[str], request: Request) -> np.ndarray:
     fitting = [order for order in range(3) if counts[order] == counts.max()]
     if "." in example and 0 in fitting:  # No country writes month.day.year.
         fitting = [order for order in fitting if order != 1]
+    spans = [np.ptp(days[days > 0]) if days.any() else 0 for days in orders]
+    if 2 in fitting[1:] and spans[2] > spans[fitting[0]]:  # 08.01.24 to 27.01.24 are not years.
+        fitting.remove(2)
     fitting.sort(key=lambda order: _unevenness(orders[order]))
     best = orders[fitting[0]]
     rivals = [_unevenness(orders[o]) for o in fitting[1:] if (orders[o] != best).any()]
@@ -186,6 +239,25 @@ def _parse_days(spellings: list[str], request: Request) -> np.ndarray:
         )
     request.note(f"Dates such as {example!r} are {('day', 'month', 'year')[fitting[0]]} first.")
     return best
+
+
+def _fiscal_year(text: str) -> int:
+    """The first day of the first year in 2001/02 or 2001-2002, or 0."""
+    match = re.fullmatch(r"(?:fy ?)?(\d{4})[/-](?:\d\d)?(\d\d)", text)
+    return _day(match[1], 1, 1) if match and (int(match[1]) + 1) % 100 == int(match[2]) else 0
+
+
+def _unswap(days: np.ndarray, request: Request) -> np.ndarray:
+    """A spreadsheet set to another country swaps day and month wherever the day is up to 12."""
+    if _unevenness(days) < 12:
+        return days
+    dates = [date.fromordinal(day or 1) for day in days.tolist()]
+    swapped = np.array([_day(str(d.year), d.day, d.month) for d in dates])
+    mended = np.where(swapped > 0, swapped, days)
+    if _unevenness(mended) >= 5 or (swapped > 0).sum() in (0, np.count_nonzero(days)):
+        return days
+    request.note("Swapped day and month back in dates up to the 12th, which lay far from the rest.")
+    return mended
 
 
 def _unevenness(days: np.ndarray) -> float:
@@ -207,7 +279,7 @@ def _check_years(spellings: list[str], days: np.ndarray) -> None:
 
 
 @functools.lru_cache(maxsize=256)
-def _month(word: str) -> int | None:
+def month_number(word: str) -> int | None:
     found = [n for n, names in enumerate(_MONTHS, 1) if len(word) > 2 and f" {word}" in f" {names}"]
     return found[0] if len(found) == 1 else None
 
@@ -217,10 +289,10 @@ def _readings(text: str) -> tuple[int, int, int]:
     tokens = re.findall(r"[0-9]+|[^\W0-9_]+", fold(text))
     numbers = [token for token in tokens if token[0] in "0123456789"]
     words = [token for token in tokens if token not in numbers and token not in _FILLERS]
-    months = [month for month in map(_month, words) if month]
+    months = [month for month in map(month_number, words) if month]
     if len(numbers) + len(months) >= 3 and tokens[0] in words[:1] and len(words) > len(months[:1]):
         words = words[1:]  # The day of the week.
-    month = _month(words[0]) if len(words) == 1 else None
+    month = month_number(words[0]) if len(words) == 1 else None
     if not words and len(numbers) == 1 and len(digits := numbers[0]) in (4, 6, 8):
         numbers = [digits[:4], digits[4:6] or "1", digits[6:] or "1"]
     if not words and len(numbers) == 3:
@@ -237,10 +309,12 @@ def _readings(text: str) -> tuple[int, int, int]:
 
 
 def _period(year: str, number: str, words: list[str], count: int) -> int:
-    """The first day of a numbered month, quarter or ISO week."""
+    """The first day of a numbered month, quarter, half year or ISO week."""
     if count == 2 and len(number) <= 2:
         if words and set(words) <= {"q", "t", "qtr", "quarter"}:
             return _day(year, 3 * int(number) - 2, 1)
+        if len(year) == 4 and words in (["h"], ["s"]):
+            return _day(year, 6 * int(number) - 5, 1)
         if len(year) == 4 and not words:
             return _day(year, number, 1)
         if len(year) == 4 and set(words) <= {"w", "wk", "kw", "week"}:

@@ -4,8 +4,10 @@ import csv
 import io
 import re
 from itertools import islice, tee
+from typing import Any
 
-import charset_normalizer
+import chardet
+import clevercsv
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
@@ -16,56 +18,78 @@ from raytai.data.reading.table import Table
 from raytai.errors import DataError
 
 # What spreadsheets save text in. Leaving out the code pages that nothing writes helps the guess.
-_ENCODINGS = "ascii utf_8 utf_16 utf_16_le utf_16_be utf_32 cp1252 cp1251 cp932 gb18030 cp949 cp950"
-_SEPARATORS = "\t;|,"  # Where several fit, the earlier wins: commas also occur inside numbers.
+_ENCODINGS = (
+    "ascii utf-8 utf-8-sig utf-16 utf-32 cp1250 cp1251 cp1252 cp1253 cp1254 cp1255 cp1256 cp932 "
+    "gb18030 cp949 big5hkscs"
+)
+_WORDLESS = b"0123456789-\x1a"  # They would drown the few letters that tell code pages apart.
+_SEPARATORS = ",;\t|"
+_LONE_COLUMN = "\x1f"  # Arrow needs a separator even where there is none.
+Dialect = dict[str, Any]
 
 
 def decode(content: bytes, request: Request) -> bytes:
     """The text in UTF-8, without a byte-order mark."""
-    candidates = [request.encoding] if request.encoding else _ENCODINGS.split()
-    match = charset_normalizer.from_bytes(
-        content, cp_isolation=candidates, threshold=10, preemptive_behaviour=False
-    ).best()
-    if match is None:
-        raise DataError(f"Cannot read the file as text; if it is, give its {option('encoding')}.")
-    if match.encoding not in ("ascii", "utf_8") and not request.encoding:
-        request.note(
-            f"Decoded as {match.encoding}; if names look wrong, give {option('encoding')}."
-        )
-    return str(match).removeprefix("\ufeff").encode()
+    words = content[:4] + content[4:].translate(None, _WORDLESS)  # The first may be a mark.
+    encoding = (
+        request.encoding
+        or chardet.detect(words, max_bytes=len(words) + 1, include_encodings=_ENCODINGS.split())[
+            "encoding"
+        ]
+    )
+    try:
+        text = content.decode(encoding or "binary")
+    except (UnicodeError, LookupError) as error:
+        raise DataError(
+            f"Cannot read the file as text. If it is text, give its {option('encoding')}; if not, "
+            "save it as CSV, xlsx or Parquet."
+        ) from error
+    if not (request.encoding or re.match("(?i)ascii|utf", str(encoding))):
+        request.note(f"Decoded as {encoding}; if names look wrong, give {option('encoding')}.")
+    return text.removeprefix("\ufeff").encode()
 
 
 def read_delimited(content: bytes, request: Request) -> Table:
-    separator = request.separator or _sniff(content)
-    padded = re.compile(re.escape(separator.encode()) + rb' +"(?=[^"\r\n]+")')
-    if padded.search(content[: 2**16]):  # To Arrow, a quote after a space is no quote.
-        content = padded.sub(lambda _: f'{separator}"'.encode(), content)
+    if request.separator == " ":  # Columns may be lined up with several.
+        content = re.sub(rb"(?m)^ +| +(?= )", b"", content)
+    dialect = _dialect(content, request)
     try:
-        head, starts = _read_head(content, separator)
+        head, starts = _read_head(content, dialect)
         names, start = find_header(head, request)
-        if names is None and start and separator == "," and not request.separator:
-            _check_lone_column(head[start])
         body = head[start:]
-        width = len(names) if names else max(map(len, body))
-        if names and body and all(len(row) == width + 1 and row[-1] for row in body):
-            names, width = ["", *names], width + 1  # R leaves its row names without a header.
-        stored = max(width, int(np.median([len(row) for row in body] or [0])))
+        if names and _has_row_names(names, body):
+            names = ["", *names]
+        _check_commas(names, body, dialect, request)
+        # Rows may all end in separators that the header lacks.
+        width = max(len(names or max(body, key=len)), int(np.median([*map(len, body)] or [0])))
         text = pa.py_buffer(content)[starts[start] :]
-        columns = _parse(text, separator, stored, start + 1) if body else []
+        columns = _parse(text, dialect, width, start + 1) if body else []
     except (csv.Error, pa.ArrowInvalid) as error:
         raise DataError(
             f"Cannot split the file into rows and columns ({str(error)[:200]}). Look for an "
             f"unclosed quote, or give {option('separator')}."
         ) from error
-    labels = [*(names or []), *[None] * stored][: len(columns)]
-    return Table.of(labels, columns, start + 1, from_text=True, separator=separator)
+    labels = [*(names or []), *[None] * width][: len(columns)]
+    return Table.of(labels, columns, start + 1, from_text=True, separator=dialect["delimiter"])
 
 
-def _read_head(content: bytes, separator: str) -> tuple[list[list[str]], list[int]]:
+def _dialect(content: bytes, request: Request) -> Dialect:
+    sample = "\n".join(content[: 2**15].decode(errors="ignore").splitlines()[:100])
+    found = (
+        clevercsv.dialect.SimpleDialect(request.separator, "", "")
+        if request.separator
+        else clevercsv.Sniffer().sniff(sample, _SEPARATORS)
+    )
+    if found is None:
+        raise DataError(f"Cannot tell what separates the cells; give the {option('separator')}.")
+    return {"delimiter": found.delimiter or _LONE_COLUMN, "quotechar": found.quotechar or '"'}
+
+
+def _read_head(content: bytes, dialect: Dialect) -> tuple[list[list[str]], list[int]]:
     """The first rows, and the byte at which each starts; a row may span lines."""
     lines, copies = tee(io.TextIOWrapper(io.BytesIO(content), encoding="utf-8", newline=""))
     reader = csv.reader(
-        (line.replace("\0", "") for line in lines), delimiter=separator, skipinitialspace=True
+        (line.replace("\0", "") for line in lines), skipinitialspace=True, **dialect
     )
     rows, counts = [], [0]
     for row in islice(reader, HEAD):
@@ -75,28 +99,32 @@ def _read_head(content: bytes, separator: str) -> tuple[list[list[str]], list[in
     return rows, sizes[counts].tolist()
 
 
-def _sniff(content: bytes) -> str:
-    """The separator, from rows in the middle of the head, clear of titles and footnotes."""
-    text = re.sub('"[^"]*"|\'', "0", content[: 2**20].decode(errors="ignore"))
-    lines = [line[:100_000] for line in text.splitlines()[:HEAD] if re.search(r"\d", line)]
-    sniffer = csv.Sniffer()
-    sniffer.preferred = list(_SEPARATORS)
-    try:
-        middle = lines[len(lines) // 2 :][: min(20, len(lines) // 4 + 1)]
-        return sniffer.sniff("\n".join(middle), _SEPARATORS).delimiter
-    except csv.Error:
-        return ","  # One column.
+def _has_row_names(names: list[str], body: list[list[str]]) -> bool:
+    """R numbers its rows in a first column that it leaves out of the header."""
+    numbered = all(row[:1] == [str(number)] for number, row in enumerate(body, 1))
+    return numbered and all(len(row) == len(names) + 1 for row in body)
 
 
-def _check_lone_column(row: list[str]) -> None:
-    if len(row) == 2 and all(cell.lstrip("-").isdecimal() for cell in row):
+def _check_commas(
+    names: list[str] | None, body: list[list[str]], dialect: Dialect, request: Request
+) -> None:
+    """Refuse rows that a comma inside a number may have split."""
+    if dialect["delimiter"] != "," or request.separator or not body:
+        return
+    row = sorted(body, key=len)[len(body) // 2]
+    if len(names or []) < 2 and len(row) == 2 and all(c.lstrip("-").isdecimal() for c in row):
         raise DataError(
-            f"{','.join(row)!r} may be one number or two, under one name. For one, pass "
-            f"separator=';' (--separator ';'); for two, {option('separator', ',')}."
+            f"{','.join(row)!r} may be one number or two. For one, pass separator=';' "
+            f"(--separator ';'); for two, {option('separator', ',')}."
+        )
+    if names and "number" in map(cell_kind, row[len(names) :]):
+        raise DataError(
+            f"Rows such as {','.join(row)[:80]!r} have more cells than the header has names. Put "
+            f"quotes around what holds a comma, or give the {option('separator')}."
         )
 
 
-def _parse(text: pa.Buffer, separator: str, width: int, first: int) -> list[pa.ChunkedArray]:
+def _parse(text: pa.Buffer, dialect: Dialect, width: int, first: int) -> list[pa.ChunkedArray]:
     """Every row as `width` cells of text. Arrow sets aside rows of another width for `csv`."""
     names = [str(column) for column in range(width)]
     odd: dict[int, str] = {}
@@ -109,7 +137,8 @@ def _parse(text: pa.Buffer, separator: str, width: int, first: int) -> list[pa.C
         text,
         pyarrow.csv.ReadOptions(use_threads=False, block_size=2**24, column_names=names),
         pyarrow.csv.ParseOptions(
-            delimiter=separator,
+            delimiter=dialect["delimiter"],
+            quote_char=dialect["quotechar"],
             newlines_in_values=True,
             ignore_empty_lines=False,
             invalid_row_handler=set_aside,
@@ -123,7 +152,7 @@ def _parse(text: pa.Buffer, separator: str, width: int, first: int) -> list[pa.C
     )
     if not odd:
         return table.columns
-    rows = [_fit(line, separator, width, first + at) for at, line in odd.items()]
+    rows = [_fit(line, dialect, width, first + at) for at, line in odd.items()]
     extra = pa.table([pa.array(cells, pa.string()) for cells in zip(*rows, strict=True)], names)
     is_odd = np.zeros(len(table) + len(odd), dtype=bool)
     is_odd[list(odd)] = True
@@ -131,15 +160,15 @@ def _parse(text: pa.Buffer, separator: str, width: int, first: int) -> list[pa.C
     return pa.concat_tables([table, extra]).take(order).columns
 
 
-def _fit(line: str, separator: str, width: int, number: int) -> list[str | None]:
+def _fit(line: str, dialect: Dialect, width: int, number: int) -> list[str | None]:
     if line.count('"') % 2 and len(line.splitlines()) > 1:
         raise csv.Error(f"row {number} runs on to the end")
-    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+    cells = next(csv.reader([line], skipinitialspace=True, **dialect), [])
     if any(cell.strip() for cell in cells[width:]):
         if sum(cell_kind(cell) in ("number", "date") for cell in cells) > 1:
             raise DataError(
                 f"Row {number} has {len(cells)} cells where the table has {width}: {line[:80]!r}. "
-                f"Put quotes around text that holds {separator!r}, or give {option('separator')}."
+                f"Put quotes around a cell that holds the separator, or give {option('separator')}."
             )
         cells = [line]  # A footnote with separators in it.
     return [cell or None for cell in [*cells, *[""] * width][:width]]

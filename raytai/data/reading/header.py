@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from itertools import accumulate, zip_longest
 from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 
-from raytai.data.reading.dates import CLOCK, fold, is_date
+from raytai.data.reading.dates import is_clock, is_date
 from raytai.data.reading.numbers import is_missing, is_number
 from raytai.data.reading.request import Request
 from raytai.data.reading.table import commonest, is_text, peek
@@ -22,13 +23,15 @@ def cell_kind(text: str) -> Kind:
         return "empty"
     if not any(map(str.isdigit, text)):
         return "number" if text.strip(" +-").lower() in ("inf", "infinity") else "text"
-    if is_number(text) and not (
-        " " in text.strip() and is_date(text) and re.search("[^\\d ]", text)
-    ):
+    if is_number(text) and not (re.search(r"(?i)\d [a-z]", text) and _is_time(text)):
         return "number"
     if is_date(text):
         return "date"
-    return "clock" if re.fullmatch(CLOCK, fold(text)) else "text"
+    return "clock" if is_clock(text) else "text"
+
+
+def _is_time(text: str) -> bool:
+    return is_date(text) or is_clock(text)  # 2024 Jan and 1 pm are not numbers with a unit.
 
 
 def column_kind(column: pa.ChunkedArray) -> Kind:
@@ -91,10 +94,30 @@ def find_header(rows: Sequence[Sequence[str]], request: Request) -> tuple[list[s
     if best is None:
         request.note("There is no header, so the columns are column_1, column_2 and so on.")
         return None, first
-    return list(rows[first]), first + 1
+    return _with_groups(rows, first, start)
+
+
+def _with_groups(
+    rows: Sequence[Sequence[str]], at: int, start: int | None
+) -> tuple[list[str], int]:
+    """The header at row `at`. Where its names repeat, a row beside it tells them apart."""
+    names = [cell.strip() for cell in rows[at]]
+    if len({*names} - {""}) == sum(map(bool, names)):
+        return names, at + 1
+    for top in (at - 1, at):
+        if top >= 0 and top + 1 < (start or 0):
+            groups = accumulate((cell.strip() for cell in rows[top]), lambda old, new: new or old)
+            pairs = zip_longest(groups, rows[top + 1], fillvalue="")
+            joined = ["/".join(filter(None, (group, name.strip()))) for group, name in pairs]
+            if len(set(joined)) == len(joined):
+                return joined, top + 2
+    return names, at + 1
 
 
 def _body_kinds(rows: list[list[Kind]]) -> list[Kind]:
+    listing = [at for at, row in enumerate(rows) if row.count("date") > max(2, len(row) / 2)]
+    if len(listing) == 1:  # The header of a short table, with dates as columns.
+        rows = rows[listing[0] + 1 :] or rows
     # A column that few rows fill belongs to a title or a footnote.
     columns = ([kind for kind in column if kind != "empty"] for column in zip(*rows, strict=True))
     return [commonest(kinds[::-1]) if 5 * len(kinds) > len(rows) else "empty" for kinds in columns]

@@ -19,6 +19,7 @@ _ID_NAME = re.compile(
     r"(?i:(.*[ _.])?(id|sku|series|item|store|shop|product|station|site|sensor|meter|symbol|ticker)"
     r"([ _](name|code|no|nbr|number))?)|.*[a-z]I[Dd]"
 )
+_WRAPPED = re.compile(r'^(?: +|=)"(.*)" *$')  # Quoted after a space, or as ="007" for Excel.
 
 
 def is_id_name(name: str) -> bool:
@@ -158,7 +159,8 @@ def _labels(table: Table, name: str) -> tuple[np.ndarray, list[Any]]:
     labels = cells.to_pylist()
     if not (table.from_text and is_text(table.columns[name])):
         return codes, labels
-    labels = [unicodedata.normalize("NFC", label or "").strip().strip("\0") for label in labels]
+    labels = [_WRAPPED.sub(r"\1", label or "").strip().strip("\0") for label in labels]
+    labels = [unicodedata.normalize("NFC", label) for label in labels]
     return _renumber(codes, [label or None for label in labels], labels)
 
 

@@ -3,7 +3,6 @@
 import re
 from dataclasses import replace
 from itertools import takewhile
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,12 +15,14 @@ from raytai.data.reading.grid import Grid, place
 from raytai.data.reading.header import Kind, cell_kind, column_kind
 from raytai.data.reading.ids import as_ids, find_ids, is_id_name, read_ids
 from raytai.data.reading.numbers import Numbers, check_stand_ins, clear_missing
+from raytai.data.reading.pivots import fill_labels_down, numbered_columns, unfold
 from raytai.data.reading.request import MAX_POINTS, Request, check_size, listing, option
-from raytai.data.reading.table import Table, is_text, mask
-from raytai.data.reading.timing import calendar_part, dated_columns, find_time, read_time
+from raytai.data.reading.table import Table
+from raytai.data.reading.timing import dated_columns, find_time, part_held, read_time
 from raytai.errors import DataError
 
 _COUNTER = re.compile(r"(?i)column_1|index|idx|id|no\.?|nr\.?|#|n|row(names|_?id)?")
+_TOTAL = re.compile(r"(?i)total|\bsum|gesamt|ergebnis|итого|合計|合计")
 
 
 def arrange(table: Table, request: Request) -> Panel:
@@ -29,9 +30,17 @@ def arrange(table: Table, request: Request) -> Panel:
     if not len(table):
         raise DataError("There is no data: the table has no rows.")
     kinds = _kinds(table)
-    if not (request.time or request.target) and (dated := dated_columns(table, kinds)):
-        return _dates_as_columns(table, kinds, dated, request)
+    if not (request.time or request.target):
+        if unfolded := unfold(table, kinds, request):
+            table, kinds = unfolded, _kinds(unfolded)
+        elif dated := dated_columns(table, kinds):
+            return _rows_as_series(table, kinds, dated, _parse_names(dated, request), request)
+    table = fill_labels_down(table, kinds, request)
     timing = find_time(table, kinds, request)
+    if timing and request.date_format == "steps" and kinds[timing[0]] != "number":
+        kinds, timing = {name: kinds[name] for name in kinds if name not in timing}, []
+    elif not (timing or request.target) and (numbered := numbered_columns(table, kinds)):
+        return _rows_as_series(table, kinds, numbered, pd.RangeIndex(len(numbered)), request)
     if timing:
         times = read_time(table, timing, request)
         if times.hasnans:
@@ -79,25 +88,12 @@ def _heading(table: Table, names: list[str], default: str) -> str:
     return "/".join(names) if names and table.labels[names[0]] is not None else default
 
 
-def _filled(table: Table, names: Any) -> np.ndarray:
-    """Which rows have something in one of these columns."""
-    filled = np.zeros(len(table), dtype=bool)
-    for column in (table.columns[name] for name in names):
-        some = (
-            pc.not_equal(pc.utf8_trim_whitespace(column), "")
-            if is_text(column)
-            else column.is_valid()
-        )
-        filled |= mask(some)
-    return filled
-
-
 def _drop_blank(table: Table, *, inner: bool) -> Table:
     """Drop a file's blank rows. In a lone column those between values are gaps, and stay."""
-    filled = _filled(table, table.columns)
+    filled = table.filled(table.columns)
     if not filled.any():
         raise DataError("There is no data: every row is empty.")
-    if not inner:
+    if not inner and (filled[1:] & filled[:-1]).any():  # Unless every other line is blank.
         filled = np.maximum.accumulate(filled[::-1])[::-1]
     return table.keep(filled) if table.from_text else table
 
@@ -105,20 +101,24 @@ def _drop_blank(table: Table, *, inner: bool) -> Table:
 def _drop_undated(
     table: Table, times: pd.Index, timing: list[str], request: Request
 ) -> tuple[Table, pd.Index]:
-    """Drop blank rows, units, footnotes and closing totals. Any other row must have a time."""
+    """Drop blank rows, units, footnotes and totals. Any other row must have a time."""
     dated = np.asarray(times.notna())
     rest = table.keep(~dated)
-    filled = _filled(rest, rest.columns)
+    filled = rest.filled(rest.columns)
     positions = np.flatnonzero(~dated)
     last = np.flatnonzero(dated).max(initial=-1)
     for at in np.flatnonzero(filled):
         cells = {name: str(column[at].as_py()) for name, column in rest.columns.items()}
         numbers = any(cell_kind(cells[name]) == "number" for name in cells if name not in timing)
         closing = positions[at] > last and not re.search(r"\d", cells[timing[0]])
-        if last < 0 or (numbers and not (closing and filled[positions > last].sum() <= 20)):
+        total = _TOTAL.search(cells[timing[0]]) or (
+            closing and filled[positions > last].sum() <= 20
+        )
+        if last < 0 or (numbers and not total):
             raise DataError(
                 f"{table.cell(timing[0], positions[at])}, which gives no time. Correct the row, or "
-                f"give {option('time')} or {option('date_format')}."
+                f"give {option('time')} or {option('date_format')}. If the times are only labels, "
+                f"such as Week 1, pass {option('date_format', 'steps')}."
             )
     if last < 0:
         raise DataError("There is no data: every row is empty.")
@@ -133,7 +133,7 @@ def _without_bookkeeping(
     table: Table, free: dict[str, Kind], timed: bool, has_target: bool
 ) -> dict[str, Kind]:
     """Leave out a row counter, and columns that restate the date."""
-    spare = {name for name in free if timed and calendar_part(name)}
+    spare = {name for name in free if timed and part_held(table, name)}
     first = next(iter(table.columns))
     if free.get(first) == "number" and _COUNTER.fullmatch(first):
         counts = pd.to_numeric(table.columns[first].to_pandas(), errors="coerce")
@@ -187,7 +187,7 @@ def _read_targets(
         names = [name for name in names if name.lower() in ("y", "target")] or names
     if not targets and len(names) > 1:
         # Unnamed and empty; or, beside ids, fixed for each series, as a latitude is.
-        blank = [n for n in names if table.labels[n] is None and not _filled(table, [n]).any()]
+        blank = [n for n in names if table.labels[n] is None and not table.filled([n]).any()]
         fixed = [name for name in names if many and _is_fixed(table.columns[name], codes)]
         names = [name for name in names if name not in (*blank, *fixed)] or names
     if not names:
@@ -249,19 +249,24 @@ def _wide_panel(grid: Grid, ids: pd.Index, matrix: np.ndarray) -> Panel:
     return panel.take(back=after, last=width - before - after)
 
 
-def _dates_as_columns(
-    table: Table, kinds: dict[str, Kind], dated: list[str], request: Request
-) -> Panel:
+def _parse_names(dated: list[str], request: Request) -> pd.DatetimeIndex:
     times = parse_dates(pa.chunked_array([dated]), request)
     if times.hasnans:
         name = dated[times.isna().argmax()]
         raise DataError(
             f"Column {name!r} is no date like the others; give {option('date_format')}."
         )
-    others = {name: kinds[name] for name in kinds if name not in set(dated)}
+    return times
+
+
+def _rows_as_series(
+    table: Table, kinds: dict[str, Kind], dated: list[str], times: pd.Index, request: Request
+) -> Panel:
+    labelling = kinds.keys() - dated
+    others = {name: kinds[name] for name in kinds if name in labelling}
     # A row with no value and fewer labels than the series have is a footnote.
-    labels = sum((_filled(table, [name]) for name in others), np.zeros(len(table), dtype=int))
-    valued = _filled(table, dated)
+    labels = sum((table.filled([name]) for name in others), np.zeros(len(table), dtype=int))
+    valued = table.filled(dated)
     series = valued | (labels >= max(1, labels[valued].min(initial=len(others))))
     if not series.any():
         raise DataError("There is no data: every row is empty.")

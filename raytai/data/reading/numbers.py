@@ -10,22 +10,26 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from raytai.data.reading.request import Request, listing, option
-from raytai.data.reading.table import Table, distinct, is_text, mask, peek
+from raytai.data.reading.table import PADDING, Table, distinct, is_text, mask, peek, trim
 from raytai.errors import DataError
 
 _ABSENT = r"- -- --- . .. ... : ? na n/a n.a. n.a <na> nan nat nd n.d. null none nil missing \n"
-_SHEET_ERRORS = "#n/a #na #nv #div/0! #value! #ref! #name? #num! #null!"
+_SHEET_ERRORS = "#n/a #na #nv #div/0! #value! #ref! #name? #num! #null! #wert! #bezug! #n/d"
 MISSING = frozenset(["", *_ABSENT.split(), *_SHEET_ERRORS.split()])
+_CURRENCY = r"(?:(?:us|r|a|c)?[$€£¥₹₩₽]|(?:chf|eur|usd|gbp|kr\.?|rs\.?) )"
 # Rewrites, in order, that leave only a sign, digits and marks. Python and RE2 read them alike.
 _TIDYING = (
     ("[\u2212\u2013\u2014]", "-"),
-    (r"^'|^\+|(?:us|r|a|c)?[$€£¥₹₩₽] ?| ?%$", ""),
+    (f"^{_CURRENCY} *-$|^- +{_CURRENCY}$", "0"),  # How the accounting format shows zero.
+    (rf"^'|^\+|{_CURRENCY} ?| ?%$", ""),
+    (r"(\d)[.,]--? ?$", r"\1"),
     (r"^\((.*\d) ?\)$|^(.*\d) ?-$", r"-\1\2"),
-    ("(\\d)[ '\u2019](\\d\\d\\d)", r"\1\2"),
-    ("(\\d)[ '\u2019](\\d\\d\\d)", r"\1\2"),
+    *[("(\\d)[ '\u2019](\\d\\d\\d)\\b", r"\1\2")] * 2,
     (r"^(-?) +| +$", r"\1"),
 )
-_UNIT = r"(\d) ([^\d\s][^\s]{0,7})$"
+# Without a space, only well-known units: 12b and 3rd are names.
+_UNIT = r"(?P<digit>\d)(?P<unit> [^\d\s][^\s]{0,7}|°[cf]?|k[gm]|[km]?wh|[km]w|mm|lbs)$"
+_MULTIPLIER = r"\d (k|m|b|bn|mn|mio\.?|mrd\.?|tsd\.?|million|billion)$"
 _SPELLINGS = {
     mark: (
         rf"^-?(?:(?:(?:\d+|[1-9]\d{{0,2}}(?:[{other}]\d\d\d?)*[{other}]\d{{3}})(?:[{mark}]\d*)?"
@@ -38,13 +42,13 @@ _NINES = re.compile(r"-?9{3,}(\.9+)?|-99(\.9+)?")
 
 
 def is_missing(text: str) -> bool:
-    return text.strip().lower().replace("\u2013", "-").replace("\u2014", "-") in MISSING
+    return text.strip(PADDING).lower().replace("\u2013", "-").replace("\u2014", "-") in MISSING
 
 
 def is_number(text: str) -> bool:
     if text.replace(".", "", 1).isdecimal():
         return True
-    text = re.sub(_UNIT, r"\1", unicodedata.normalize("NFKC", text).strip().lower())
+    text = re.sub(_UNIT, r"\1", unicodedata.normalize("NFKC", text).strip(PADDING).lower())
     for pattern, replacement in _TIDYING:
         text = re.sub(pattern, replacement, text)
     return any(re.match(spelling, text) for spelling in _SPELLINGS.values())
@@ -92,11 +96,13 @@ class Numbers:
 
     def _tidy(self, cells: pa.Array) -> pa.Array:
         """Bare numbers, with null for what is missing."""
-        cells = pc.utf8_lower(pc.utf8_trim_whitespace(pc.utf8_normalize(cells, "NFKC")))
+        cells = pc.utf8_lower(trim(pc.utf8_normalize(cells, "NFKC")))
         absent = pa.array([*MISSING, *(text.strip().lower() for text in self.request.missing)])
         cells = pc.if_else(pc.is_in(cells, absent), None, cells)
-        units = pc.extract_regex(cells, r"\d (?P<unit>[^\d\s][^\s]{0,7})$").flatten()[0]
-        if pc.count_distinct(units).as_py() == 1:  # Mixed units are not numbers of one series.
+        units = pc.extract_regex(cells, _UNIT).flatten()[1]
+        scaled = pc.match_substring_regex(cells, _MULTIPLIER)
+        # Mixed units, or 900 beside 1.2 k, are not numbers of one series.
+        if pc.count_distinct(units).as_py() == pc.count_distinct(scaled).as_py() == 1:
             cells = pc.replace_substring_regex(cells, _UNIT, r"\1")
         for pattern, replacement in _TIDYING:
             cells = pc.replace_substring_regex(cells, pattern, replacement)

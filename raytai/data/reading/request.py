@@ -12,6 +12,7 @@ from raytai.errors import ConfigError, DataError
 
 MAX_BYTES = 4 * 2**30
 MAX_POINTS = 500_000_000
+_NAMED_SEPARATORS: dict[str | None, str] = {"tab": "\t", r"\t": "\t", "space": " "}
 
 
 @dataclass
@@ -38,10 +39,9 @@ class Request:
             raise ConfigError(f"{option('duplicates')} takes sum, mean or last.")
         if self.decimal not in (None, ".", ","):
             raise ConfigError(f"{option('decimal')} takes '.' or ','.")
-        if self.separator in ("tab", r"\t"):
-            self.separator = "\t"
+        self.separator = _NAMED_SEPARATORS.get(self.separator, self.separator)
         if self.separator is not None and len(self.separator.encode()) != 1:
-            raise ConfigError(f"{option('separator')} takes one character, or the word tab.")
+            raise ConfigError(f"{option('separator')} takes one character, tab or space.")
         try:
             if self.encoding is not None:
                 codecs.lookup(self.encoding)

@@ -166,8 +166,6 @@ def _open_bytes(content: bytes, request: Request) -> Table | Panel:
     if content.startswith(b"\xd0\xcf\x11\xe0"):
         raise DataError("This is an old or a locked Excel file; save it as plain xlsx or CSV.")
     content = decode(content, request)
-    if content.startswith(b"```"):  # Pasted from a README or a chat, with its code fence.
-        content = re.sub(rb"(?m)^```\w*", b"", content)
     if re.search(rb"(?m)^@data\s*$", content[: 2**16]):
         return read_tsf(content.decode(), request)
     if re.match(rb"\s*(\{\s*\"|\[\s*[\[{\d-])", content[:1000]):

@@ -145,9 +145,11 @@ def _fixed_frequency(stamps: Stamps, gaps: pd.Series, request: Request) -> tuple
             )
             stamps = replace(stamps, index=stamps.index.tz_localize(None))
         step = elapsed or step
-    if not step:
-        near = _USUAL_STEPS[np.abs(_USUAL_STEPS / _median(gaps) - 1) < 0.1]
-        step = int(near[0] if len(near) else gaps.idxmax())
+    # Even an exact step may be a little off: times filled down in a spreadsheet drift.
+    near = _USUAL_STEPS[
+        np.abs(_USUAL_STEPS / (step or _median(gaps)) - 1) < (1e-4 if step else 0.1)
+    ]
+    step = int(near[0] if len(near) else step or gaps.idxmax())
     if step % DAY:
         return to_offset(pd.Timedelta(step, "us")), stamps
     days = step // DAY

@@ -1,7 +1,7 @@
 """The form that every tabular source takes before its columns are given roles."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -12,6 +12,9 @@ import pyarrow.compute as pc
 
 from raytai.data.reading.request import listing, option
 from raytai.errors import DataError
+
+# Around a cell's content. A quote that follows a space is still there after parsing.
+PADDING = ' \t\r\n\xa0"'
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,14 @@ class Table:
         columns = {name: column.filter(chosen) for name, column in self.columns.items()}
         return replace(self, columns=columns, rows=self.rows[mask])
 
+    def filled(self, names: Iterable[str]) -> np.ndarray:
+        """Which rows have something in one of these columns."""
+        filled = np.zeros(len(self), dtype=bool)
+        for column in (self.columns[name] for name in names):
+            text = is_text(column)
+            filled |= mask(pc.not_equal(trim(column), "") if text else column.is_valid())
+        return filled
+
     def cell(self, name: str, position: Any) -> str:
         """Where a cell is and what it holds, for a message."""
         value = self.columns[name][int(position)].as_py()
@@ -79,6 +90,10 @@ class Table:
 
 def is_text(column: pa.ChunkedArray) -> bool:
     return pa.types.is_string(column.type)
+
+
+def trim(cells: Any) -> Any:
+    return pc.utf8_trim(cells, PADDING)
 
 
 def peek(column: pa.ChunkedArray, size: int = 40) -> list[Any]:
