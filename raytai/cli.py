@@ -25,4 +25,4 @@ def main() -> None:
     try:
         app()
     except RaytaiError as error:
-        sys.exit(f"raytai: {error}")
+        sys.exit(f"raytai: {' '.join(str(error).splitlines())}")

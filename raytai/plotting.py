@@ -11,7 +11,8 @@ from raytai.data.metrics import MEDIAN
 from raytai.data.panel import Panel
 from raytai.errors import ConfigError
 
-BLUE = "#1f6fb4"
+BLUE, GREY = "#1f6fb4", "#333333"
+_TITLE = 60  # Characters.
 
 
 def plot_forecasts(panel: Panel, quantiles: np.ndarray, ids: Any = None) -> Figure:
@@ -36,14 +37,19 @@ def plot_forecasts(panel: Panel, quantiles: np.ndarray, ids: Any = None) -> Figu
             axes.xaxis.set_major_locator(locator := dates.AutoDateLocator(maxticks=7, minticks=3))
             axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
         past, future = stamps[:-horizon], stamps[-horizon:]
-        axes.plot(past, recent.values, color="#333333", linewidth=1, label="history")
+        seen = np.pad(np.isfinite(recent.values), 1)
+        alone = (seen[1:-1] & ~seen[:-2] & ~seen[2:]).tolist()  # A line would not show these.
+        axes.plot(past, recent.values, ".-", color=GREY, lw=1, markevery=alone, label="history")
         marker = "o" if horizon == 1 else None
         axes.plot(future, quantiles[row, :, MEDIAN], color=BLUE, marker=marker, label="median")
         for inset, label in ((0, "80% interval"), (2, "40% interval")):
             low, high = quantiles[row, :, inset], quantiles[row, :, -1 - inset]
             alpha = 0.15 + 0.06 * inset
-            axes.fill_between(future, low, high, color=BLUE, alpha=alpha, linewidth=0, label=label)
-        axes.set_title(str(panel.ids[row]), loc="left", fontsize=10, parse_math=False)
+            width = 8 if horizon == 1 else 0  # One step has no area, only an outline.
+            axes.fill_between(future, low, high, color=BLUE, alpha=alpha, lw=width, label=label)
+        title = str(panel.ids[row])
+        title = title if len(title) <= _TITLE else f"{title[: _TITLE - 1]}…"
+        axes.set_title(title, loc="left", fontsize=10, parse_math=False)
         axes.spines[["top", "right"]].set_visible(False)
     figure.legend(
         *axes.get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False

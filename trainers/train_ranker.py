@@ -2,6 +2,8 @@
 
 python trainers/train_ranker.py sales.csv --horizon 14 --output ranker
 ray submit cluster.yaml trainers/train_ranker.py -- /data/sales.csv --horizon 14
+
+After an interruption, the same command resumes.
 """
 
 import argparse
@@ -10,7 +12,7 @@ import raytai
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", nargs="?", help="a file of series; by default the bundled sample")
     parser.add_argument("--horizon", type=int, default=24)
     parser.add_argument("--model", default="chronos-bolt-tiny")
@@ -20,6 +22,7 @@ def main() -> None:
     options = parser.parse_args()
 
     panel = raytai.read(options.data) if options.data else raytai.sample()
+    raytai.Task(panel, options.horizon)  # Refuses a bad horizon before Ray starts.
     with raytai.ModelPool(options.model) as pool:
         ranker = raytai.fit_ranker(
             panel,
@@ -34,4 +37,7 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except raytai.RaytaiError as error:
+        raise SystemExit(f"raytai: {error}") from None

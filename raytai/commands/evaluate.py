@@ -1,6 +1,5 @@
 """`raytai evaluate`."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -34,9 +33,9 @@ def evaluate(
         int | None, typer.Option(help="The most of those for Optuna and the hindsight rows.")
     ] = None,
     seed: Annotated[int, typer.Option(help="Draws the series and seeds Optuna.")] = 0,
-    output: Annotated[Path, typer.Option(help="The HTML page to write.")] = Path("evaluation.html"),
+    output: Annotated[str, typer.Option(help="The HTML page to write.")] = "evaluation.html",
     scores: Annotated[
-        Path | None, typer.Option(help="A file for every method's score on every window.")
+        str | None, typer.Option(help="A file for every method's score on every window.")
     ] = None,
 ) -> None:
     """Compare raytai with the stock model, Optuna and others on the end of your series."""

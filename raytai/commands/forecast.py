@@ -1,7 +1,8 @@
 """`raytai forecast`."""
 
+import io
 import json
-import sys
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -28,21 +29,30 @@ def forecast(
     ranker: Annotated[str | None, typer.Option(help="A folder from `raytai fit`.")] = None,
     config: Annotated[str | None, typer.Option(help="A JSON config to run as it is.")] = None,
     output: Annotated[
-        Path | None, typer.Option(help="A .csv, .tsv, .xlsx or .parquet file for the forecasts.")
+        str | None, typer.Option(help="A .csv, .tsv, .xlsx or .parquet file for the forecasts.")
     ] = None,
     choices: Annotated[
-        Path | None, typer.Option(help="A file for what each series got, and why.")
+        str | None, typer.Option(help="A file for what each series got, and why.")
     ] = None,
-    plot: Annotated[Path | None, typer.Option(help="A picture of the first six series.")] = None,
+    plot: Annotated[str | None, typer.Option(help="A picture of the first six series.")] = None,
 ) -> None:
     """Forecast every series. Without --output, the forecasts go to standard output as CSV."""
     from raytai import forecasting
-    from raytai.data.writing import check_output, write_table
+    from raytai.data.writing import check_output, check_writable, delimited, write_table
+    from raytai.storage import Folder
 
-    for path in filter(None, (output, choices)):
-        check_output(path, rows=len(panel) * (horizon if path is output else 1))
-    if plot and (plot.suffix.lower() not in _PICTURES or not plot.parent.is_dir()):
-        raise ConfigError(f"--plot needs a {', '.join(_PICTURES)} file in a folder that exists.")
+    if output:
+        check_output(output, rows=len(panel) * horizon)
+    if choices:
+        check_output(choices, rows=len(panel))
+    if output and choices and os.path.realpath(output) == os.path.realpath(choices):
+        raise ConfigError(f"--output and --choices both name {output}; give each its own file.")
+    if plot:
+        if Path(plot).suffix.lower() not in _PICTURES:
+            raise ConfigError(
+                f"Cannot tell the format of {plot}; end it in {', '.join(_PICTURES)}."
+            )
+        check_writable(plot)
     try:
         fixed = None if config is None else json.loads(config)
     except ValueError as error:
@@ -55,12 +65,14 @@ def forecast(
     )
     if output:
         write_table(result.forecasts, output)
-    else:
-        result.forecasts.to_csv(sys.stdout, index=False)
+    else:  # As bytes, so that it is the file's UTF-8 whatever the locale.
+        typer.echo(delimited(result.forecasts), nl=False)
     if choices:
         write_table(result.configs, choices)
     if plot:
-        result.plot().savefig(plot)
+        result.plot().savefig(picture := io.BytesIO(), format=Path(plot).suffix[1:])
+        folder, name = os.path.split(plot)
+        Folder(folder or ".").write(name, picture.getvalue())
 
     summary = result.configs.drop(columns=["blend"]).head(_SHOWN).to_string(index=False)
     more = f"\n... --choices FILE writes all {len(panel):,}" * (len(panel) > _SHOWN)

@@ -107,8 +107,8 @@ def _published_ranker(contest: Contest) -> Tables:
                 pool=job.pool,
                 progress=contest.progress,
             )
-    except DataError:
-        contest.notes.append("published-ranker had no two configs to rank, and ran its default.")
+    except (ConfigError, DataError) as refusal:
+        contest.notes.append(f"published-ranker ran its default config, unfitted. {refusal}")
         return _scored(contest, _running(job, horizon, lambda histories: 0), "Published ranker")
     once.runs = ranker.about["model_runs"]
     contest.notes.append(

@@ -7,10 +7,12 @@ import pandas as pd
 
 from raytai.data.reading import read
 from raytai.data.task import Task, check_count, check_horizon
+from raytai.errors import ConfigError
 from raytai.execution.pool import ModelPool
 from raytai.models.registry import Model
 from raytai.models.spaces import Space, without
 from raytai.ranking.features import series_features
+from raytai.ranking.jobs import Job
 from raytai.ranking.profiling import Profile, profile
 from raytai.ranking.ranker import Ranker
 from raytai.storage import Location
@@ -28,6 +30,7 @@ def fit_ranker(
     folder: Location | None = None,
     pool: ModelPool | None = None,
     progress: bool = True,
+    **options: Any,
 ) -> Ranker:
     """Profile the last windows of a sample of series, and learn to rank configs from them.
 
@@ -42,14 +45,23 @@ def fit_ranker(
         folder: Keeps the profile, so that the same call resumes.
         pool: Where to run; by default in this process.
         progress: Whether a terminal gets a progress bar.
+        **options: For `raytai.read`.
     """
-    panel = read(data)
+    panel = read(data, **options)
     usable = np.flatnonzero(panel.lengths > check_horizon(horizon))
     if 0 < len(usable) < len(panel):
         panel = panel.take(usable)
     sample = panel.sample(check_count("max_series", max_series))
     task = Task(sample, horizon, windows=windows, metric=metric)
-    return learn(profile(task, model, space=space, folder=folder, pool=pool, progress=progress))
+    job = Job.of(sample, horizon, model, space, pool)
+    if len(job.space) == 1:
+        raise ConfigError(
+            f"{job.model} has one config here, so there is nothing to rank; use another model or "
+            "a larger space."
+        )
+    return learn(
+        profile(task, job.model, space=space, folder=folder, pool=job.pool, progress=progress)
+    )
 
 
 def learn(profiled: Profile) -> Ranker:

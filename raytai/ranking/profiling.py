@@ -1,10 +1,12 @@
 """Profiling: the loss of every config on every window of a task."""
 
 import contextlib
+import hashlib
 import time
 import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -87,15 +89,8 @@ def profile(
     job = Job.of(task.panel, task.horizon, model, space, pool)
     series, back = np.meshgrid(np.arange(len(task.panel)), task.backs)
     runs = distinct_runs(job.space, task.panel, series.ravel(), back.ravel())
-    about = {
-        "model": job.model,
-        "horizon": task.horizon,
-        "windows": task.windows,
-        "data": task.panel.fingerprint,
-        "configs": list(job.space),
-    }
     store = None if folder is None else Folder(folder)
-    tables = [] if store is None else _resume(store, about)
+    tables = [] if store is None else _resume(store, _about(task, job))
     total = len(runs)
     if tables:
         done = pd.MultiIndex.from_frame(pd.concat(tables)[_KEYS])
@@ -130,8 +125,40 @@ def measure(pool: ModelPool, panel: Panel, horizon: int, runs: Runs) -> Iterator
         yield pd.DataFrame(keys | {name: scores[name] for name in (*METRICS, "coverage")})
 
 
+def _about(task: Task, job: Job) -> dict[str, Any]:
+    """All that the losses depend on. Some models read dates and the description."""
+    panel = task.panel
+    dates = repr((panel.freq, panel.real_stamps, panel.stamps(np.zeros(1, dtype=int)).tolist()))
+    return {
+        "model": job.model,
+        "weights": _weights(job),
+        "horizon": task.horizon,
+        "windows": task.windows,
+        "data": panel.fingerprint,
+        "dates": hashlib.sha256(dates.encode()).hexdigest()[:16],
+        "description": panel.description,
+        "configs": list(job.space),
+    }
+
+
+def _weights(job: Job) -> str | None:
+    """A digest of a model in a folder, which keeps its name when it is trained again."""
+    source = getattr(job.pool.models.get(job.model), "source", None)
+    if not (isinstance(source, str) and Path(source).is_dir()):
+        return None
+    files = sorted(Path(source).glob("*.safetensors"))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:16]
+
+
 def _resume(store: Folder, about: dict[str, Any]) -> list[pd.DataFrame]:
+    """The stored runs. Those without a score are left out, so that a failed one is tried again."""
+    parts = [name for name in store.names(".parquet") if name.startswith("part-")]
     if "profile.json" not in store.names():
+        if parts:
+            raise StorageError(
+                f"{store.location} holds {parts[0]} but no profile.json to say what it is; it was "
+                "left as it is. Give this profile another folder."
+            )
         store.write_record("profile.json", about, version=FORMAT_VERSION)
         return []
     stored = store.read_record("profile.json", version=FORMAT_VERSION)
@@ -141,8 +168,7 @@ def _resume(store: Folder, about: dict[str, Any]) -> list[pd.DataFrame]:
             f"{store.location} holds a profile with other {' and '.join(changed)}; it was left as "
             "it is. Give this profile another folder."
         )
-    parts = (name for name in store.names(".parquet") if name.startswith("part-"))
-    return [store.read_table(name).to_pandas() for name in parts]
+    return [store.read_table(name).to_pandas().dropna(subset="mase") for name in parts]
 
 
 def _saving(tables: Iterator[pd.DataFrame], store: Folder | None) -> Iterator[pd.DataFrame]:
