@@ -1,5 +1,6 @@
 """One Ray for the whole test session."""
 
+import os
 import sys
 import time
 from pathlib import Path
@@ -20,6 +21,7 @@ def ray_cluster():
     for module in list(sys.modules.values()):
         if str(getattr(module, "__dict__", {}).get("__file__")).startswith(f"{TESTS}/"):
             ray.cloudpickle.register_pickle_by_value(module)
+    os.environ.setdefault("RAY_worker_niceness", "0")  # At Ray's 15, a busy machine starves them.
     start_local_ray(num_cpus=2, num_gpus=0, object_store_memory=300 * 2**20)
     yield
     ray.shutdown()

@@ -8,6 +8,7 @@ wheel: setup
 setup-cluster: wheel
 	test -x /usr/sbin/sshd && command -v ssh && command -v rsync && command -v ip || { \
 		apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes \
+		-o DPkg::Lock::Timeout=120 \
 		--no-install-recommends iproute2 openssh-client openssh-server rsync; }
 
 test-cluster: setup-cluster
