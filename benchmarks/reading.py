@@ -2,7 +2,8 @@
 
     python benchmarks/reading.py [--rows 10000000]
 
-Each reading runs in a fresh process, so that its peak memory is its own. Both use one thread.
+Each reading runs in a fresh process, so that its peak memory is its own, and the best of three
+counts. Both readers choose their own number of threads, so CPU time is shown beside the wall time.
 """
 
 import argparse
@@ -34,17 +35,21 @@ def write_file(path: Path, shape: str, rows: int) -> None:
     pyarrow.csv.write_csv(table, path, pyarrow.csv.WriteOptions(quoting_style="none"))
 
 
-def measure(path: Path, reader: str) -> tuple[float, float]:
-    """Seconds, and the process' peak memory in GB."""
-    pa.set_cpu_count(1)
-    start = time.perf_counter()
+def measure(path: Path, reader: str) -> tuple[float, float, float]:
+    """Wall seconds, CPU seconds, and the process' peak memory in GB."""
+    wall, cpu = time.perf_counter(), time.process_time()
     if reader == "raytai":
         read(path)
     else:
         pd.read_csv(path, parse_dates=["date"])
-    seconds = time.perf_counter() - start
+    wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
     peak = Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]
-    return seconds, int(peak) / 1e6
+    return wall, cpu, int(peak) / 1e6
+
+
+def measure_afresh(path: Path, reader: str) -> tuple[float, float, float]:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(measure, path, reader).result()
 
 
 def main() -> None:
@@ -53,21 +58,14 @@ def main() -> None:
     most = parser.parse_args().rows
     cases = [("by series", most // 10), ("by series", most * 3 // 10), ("by series", most)]
     cases += [("by time", most), ("one series", most)]
-    print("| File | Rows | raytai | pandas | Ratio | raytai peak | pandas peak |")
+    print(f"raytai / pandas {pd.__version__}\n| File | Rows | Wall, s | CPU, s | Peak, GB |")
     for shape, rows in cases:
-        results = []
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder) / "rows.csv"
             write_file(path, shape, rows)
-            for reader in ("raytai", "pandas"):
-                with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-                    results.append(process.submit(measure, path, reader).result())
-        (ours, our_peak), (theirs, their_peak) = results
-        print(
-            f"| {shape} | {rows:,} | {ours:.2f} s | {theirs:.2f} s | {ours / theirs:.2f} | "
-            f"{our_peak:.2f} GB | {their_peak:.2f} GB |",
-            flush=True,
-        )
+            runs = [[measure_afresh(path, name) for name in ("raytai", "pandas")] for _ in range(3)]
+        cells = (f"{a:.2f} / {b:.2f} = {a / b:.2f}" for a, b in np.min(runs, axis=0).T)
+        print(f"| {shape} | {rows:,} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -193,7 +193,7 @@ def test_heavy_tails_leave_the_median_in_place(forecast):
     values = 100 + np.random.default_rng(0).standard_cauchy(96)
     result = forecast(hourly(values), 12)
     assert result.forecasts["forecast"].equals(result.forecasts["0.5"])
-    assert (abs(result.forecasts["forecast"] - 100) < 3 * values.std()).all()
+    assert abs(result.forecasts["forecast"] - 100).median() < values.std()
     assert (abs(result.quantiles - 100) < 3 * np.ptp(values)).all()
 
 

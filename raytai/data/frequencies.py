@@ -136,7 +136,7 @@ def local_time(stamps: pd.DatetimeIndex) -> np.ndarray:
 
 def from_local_time(local: np.ndarray, zone: Any = None) -> pd.DatetimeIndex:
     """The inverse of `local_time`. A time that the clocks skip or repeat takes the first match."""
-    stamps = pd.DatetimeIndex(local.view("M8[us]"))
+    stamps = pd.DatetimeIndex(local.view("M8[us]"), copy=False)
     if zone is None:
         return stamps
     summer = np.ones(len(stamps), dtype=bool)

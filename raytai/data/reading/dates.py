@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from raytai.data.frequencies import DAY, from_instants, from_local_time
 from raytai.data.reading.request import Request, option
-from raytai.data.reading.table import PADDING, distinct, mask, trim
+from raytai.data.reading.table import PADDING, convert, distinct, mask, trim
 from raytai.errors import ConfigError, DataError
 
 _CLOCK = (
@@ -159,10 +159,10 @@ def _parse_iso(column: pa.ChunkedArray) -> pd.DatetimeIndex | None:
     if offset and not pc.all(pc.ends_with(column, offset[1])).as_py():
         return None
     try:
-        stamps = column.cast(pa.timestamp("us", "UTC" if offset else None))
+        stamps = convert(column, pa.timestamp("us", "UTC" if offset else None), "M8[us]")
     except pa.ArrowInvalid:
         return None
-    return from_instants(stamps.to_numpy().view(np.int64), offset and pd.Timestamp(first).tz)
+    return from_instants(stamps.view(np.int64), offset and pd.Timestamp(first).tz)
 
 
 def _parse_format(cells: pa.Array, pattern: str) -> pd.DatetimeIndex:

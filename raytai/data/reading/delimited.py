@@ -1,13 +1,13 @@
 """CSV and its relatives, as a table of text."""
 
+import codecs
+import contextlib
 import csv
 import io
 import re
 from itertools import islice, tee
 from typing import Any
 
-import chardet
-import clevercsv
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
@@ -22,6 +22,7 @@ _ENCODINGS = (
     "ascii utf-8 utf-8-sig utf-16 utf-32 cp1250 cp1251 cp1252 cp1253 cp1254 cp1255 cp1256 cp932 "
     "gb18030 cp949 big5hkscs"
 )
+_SAMPLE = 2**23  # Bytes that the encoding is told from.
 _WORDLESS = b"0123456789-\x1a"  # They would drown the few letters that tell code pages apart.
 _SEPARATORS = ",;\t|"
 _LONE_COLUMN = "\x1f"  # Arrow needs a separator even where there is none.
@@ -30,23 +31,29 @@ Dialect = dict[str, Any]
 
 def decode(content: bytes, request: Request) -> bytes:
     """The text in UTF-8, without a byte-order mark."""
-    words = content[:4] + content[4:].translate(None, _WORDLESS)  # The first may be a mark.
+    import chardet
+
+    words = content[:4] + content[4:_SAMPLE].translate(None, _WORDLESS)  # It may start with a mark.
     encoding = (
         request.encoding
-        or chardet.detect(words, max_bytes=len(words) + 1, include_encodings=_ENCODINGS.split())[
+        or chardet.detect(words, max_bytes=_SAMPLE, include_encodings=_ENCODINGS.split())[
             "encoding"
         ]
     )
     try:
-        text = content.decode(encoding or "binary")
-    except (UnicodeError, LookupError) as error:
+        codec = codecs.lookup(encoding or "binary").name
+        if codec not in ("ascii", "utf-8", "utf-8-sig"):
+            content = content.decode(codec).encode()
+        bounds = pa.py_buffer(np.array([0, len(content)], dtype=np.int64))
+        pa.LargeStringArray.from_buffers(1, bounds, pa.py_buffer(content)).validate(full=True)
+    except (UnicodeError, LookupError, pa.ArrowInvalid) as error:
         raise DataError(
             f"Cannot read the file as text. If it is text, give its {option('encoding')}; if not, "
             "save it as CSV, xlsx or Parquet."
         ) from error
-    if not (request.encoding or re.match("(?i)ascii|utf", str(encoding))):
-        request.note(f"Decoded as {encoding}; if names look wrong, give {option('encoding')}.")
-    return text.removeprefix("\ufeff").encode()
+    if not (request.encoding or codec.startswith(("ascii", "utf"))):
+        request.note(f"Decoded as {codec}; if names look wrong, give {option('encoding')}.")
+    return content.removeprefix(codecs.BOM_UTF8)
 
 
 def read_delimited(content: bytes, request: Request) -> Table:
@@ -62,8 +69,7 @@ def read_delimited(content: bytes, request: Request) -> Table:
         _check_commas(names, body, dialect, request)
         # Rows may all end in separators that the header lacks.
         width = max(len(names or max(body, key=len)), int(np.median([*map(len, body)] or [0])))
-        text = pa.py_buffer(content)[starts[start] :]
-        columns = _parse(text, dialect, width, start + 1) if body else []
+        columns = _parse(content, starts[start], dialect, width, start + 1) if body else []
     except (csv.Error, pa.ArrowInvalid) as error:
         raise DataError(
             f"Cannot split the file into rows and columns ({str(error)[:200]}). Look for an "
@@ -74,6 +80,8 @@ def read_delimited(content: bytes, request: Request) -> Table:
 
 
 def _dialect(content: bytes, request: Request) -> Dialect:
+    import clevercsv
+
     sample = "\n".join(content[: 2**15].decode(errors="ignore").splitlines()[:100])
     found = (
         clevercsv.dialect.SimpleDialect(request.separator, "", "")
@@ -124,8 +132,11 @@ def _check_commas(
         )
 
 
-def _parse(text: pa.Buffer, dialect: Dialect, width: int, first: int) -> list[pa.ChunkedArray]:
-    """Every row as `width` cells of text. Arrow sets aside rows of another width for `csv`."""
+def _parse(
+    content: bytes, at: int, dialect: Dialect, width: int, first: int
+) -> list[pa.ChunkedArray]:
+    """The rows from byte `at`, as `width` cells of text. Rows of another width go to `csv`."""
+    text = pa.py_buffer(content)[at:]
     names = [str(column) for column in range(width)]
     odd: dict[int, str] = {}
 
@@ -133,26 +144,25 @@ def _parse(text: pa.Buffer, dialect: Dialect, width: int, first: int) -> list[pa
         odd[row.number - 1] = row.text
         return "skip"
 
-    table = pyarrow.csv.read_csv(
-        text,
-        pyarrow.csv.ReadOptions(use_threads=False, block_size=2**24, column_names=names),
-        pyarrow.csv.ParseOptions(
-            delimiter=dialect["delimiter"],
-            quote_char=dialect["quotechar"],
-            newlines_in_values=True,
-            ignore_empty_lines=False,
-            invalid_row_handler=set_aside,
-        ),
-        pyarrow.csv.ConvertOptions(
-            check_utf8=False,
-            column_types=dict.fromkeys(names, pa.string()),
-            null_values=[""],
-            strings_can_be_null=True,
-        ),
+    parsing = pyarrow.csv.ParseOptions(
+        delimiter=dialect["delimiter"],
+        quote_char=dialect["quotechar"],
+        newlines_in_values=content.find(dialect["quotechar"].encode(), at) >= 0,  # It costs time.
+        ignore_empty_lines=False,
     )
-    if not odd:
-        return table.columns
-    rows = [_fit(line, dialect, width, first + at) for at, line in odd.items()]
+    converting = pyarrow.csv.ConvertOptions(
+        check_utf8=False,
+        column_types=dict.fromkeys(names, pa.string()),
+        null_values=[""],
+        strings_can_be_null=True,
+    )
+    block = min(2**20 + 2**10 * width, 2**30)  # Small enough for the cache, and many rows long.
+    reading = pyarrow.csv.ReadOptions(block_size=block, column_names=names)
+    with contextlib.suppress(pa.ArrowInvalid):
+        return pyarrow.csv.read_csv(text, reading, parsing, converting).columns
+    reading.use_threads, parsing.invalid_row_handler = False, set_aside  # Threads lose row numbers.
+    table = pyarrow.csv.read_csv(text, reading, parsing, converting)
+    rows = [_fit(line, dialect, width, first + row) for row, line in odd.items()]
     extra = pa.table([pa.array(cells, pa.string()) for cells in zip(*rows, strict=True)], names)
     is_odd = np.zeros(len(table) + len(odd), dtype=bool)
     is_odd[list(odd)] = True

@@ -7,7 +7,7 @@ import pandas as pd
 
 from raytai.data.frequencies import DAY, Frequency, step_seconds
 from raytai.data.reading.request import MAX_POINTS, Request, check_size, listing, option
-from raytai.data.reading.spacing import Stamps, count_steps
+from raytai.data.reading.spacing import Stamps, count_steps, even_steps
 from raytai.errors import DataError
 
 # One zone for each rule by which clocks go back.
@@ -60,8 +60,11 @@ def place(
     order = _sort(counts, codes, request)
     if order is not None:
         times, codes, rows = times[order], codes[order], rows[order]
-    starts = np.flatnonzero(np.diff(codes, prepend=-1))
+    starts = np.append(0, np.flatnonzero(codes[1:] != codes[:-1]) + 1)
     stamps = Stamps(times, starts, rows)
+    if (even := even_steps(stamps, request)) is not None:
+        check_size(len(times) * columns, MAX_POINTS, "points")
+        return Grid(*even, np.append(starts, len(times)), order, None, None)
     freq, origins, steps = count_steps(stamps, request)
     skipped = steps[starts]
     lengths = steps[np.append(starts[1:], len(steps)) - 1] - skipped + 1
@@ -83,6 +86,8 @@ def _sort(counts: np.ndarray, codes: np.ndarray, request: Request) -> np.ndarray
     if (codes[1:] < codes[:-1]).any():
         # NumPy sorts small integer types in linear time.
         order = np.argsort(codes.astype(np.min_scalar_type(codes.max())), kind="stable")
+        if (counts[1:] >= counts[:-1]).all():
+            return order
         counts, codes = counts[order], codes[order]
     if ((counts[1:] < counts[:-1]) & (codes[1:] == codes[:-1])).any():
         request.note("Sorted the rows by time.")

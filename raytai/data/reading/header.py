@@ -1,5 +1,6 @@
 """What a cell or a column holds, and which of a sheet's first rows names its columns."""
 
+import functools
 import re
 from collections.abc import Sequence
 from itertools import accumulate, zip_longest
@@ -18,6 +19,7 @@ HEAD = 300  # The header is looked for in this many rows.
 Kind = Literal["empty", "number", "date", "clock", "text"]
 
 
+@functools.lru_cache(maxsize=4096)
 def cell_kind(text: str) -> Kind:
     if is_missing(text):
         return "empty"
@@ -106,12 +108,16 @@ def _with_groups(
         return names, at + 1
     for top in (at - 1, at):
         if top >= 0 and top + 1 < (start or 0):
-            groups = accumulate((cell.strip() for cell in rows[top]), lambda old, new: new or old)
+            groups = accumulate([cell.strip() for cell in rows[top]], _latest)
             pairs = zip_longest(groups, rows[top + 1], fillvalue="")
             joined = ["/".join(filter(None, (group, name.strip()))) for group, name in pairs]
             if len(set(joined)) == len(joined):
                 return joined, top + 2
     return names, at + 1
+
+
+def _latest(old: str, new: str) -> str:
+    return new or old
 
 
 def _body_kinds(rows: list[list[Kind]]) -> list[Kind]:

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from raytai.data.reading.header import Kind
 from raytai.data.reading.request import Request, listing, option
-from raytai.data.reading.table import Table, distinct, is_text, peek
+from raytai.data.reading.table import Table, is_text, peek
 from raytai.errors import DataError
 
 _ID_NAME = re.compile(
@@ -39,6 +39,8 @@ def find_ids(table: Table, kinds: dict[str, Kind], times: np.ndarray | None) -> 
     numeric = [name for name in names if kinds[name] == "number"]
     whole = [name for name in numeric if is_id_name(name) or _is_whole(table.columns[name])]
     keys = _Keys(table, times)
+    if text and keys.is_tidy(text[0]):
+        return text[:1]
     if not keys.clashes(()):
         return _named_id(keys, [name for name in text + whole if is_id_name(name)], text)
     chosen = keys.choose(text)
@@ -87,11 +89,25 @@ class _Keys:
 
     def __init__(self, table: Table, times: np.ndarray | None) -> None:
         self.rows, self.timed = len(table), times is not None
-        self.times = np.zeros(len(table), dtype=int) if times is None else pd.factorize(times)[0]
-        self.codes = cache(lambda name: distinct(table.columns[name])[0])
+        self.moments = np.zeros(len(table), dtype=int) if times is None else times
+        self.codes = cache(lambda name: table.distinct(name)[0])
         self.count = cache(self._count)
 
+    @cached_property
+    def times(self) -> np.ndarray:
+        return pd.factorize(self.moments)[0]
+
+    def is_tidy(self, name: str) -> bool:
+        """The usual case, told quickly: rows in order, of long series that start together."""
+        codes, times = self.codes(name), self.moments
+        if not (self.timed and 0 < 10 * codes.max() < self.rows):
+            return False
+        first = np.count_nonzero(times == times[0])
+        return 2 * first > codes.max() + 1 and (_in_order(codes, times) or _in_order(times, codes))
+
     def _count(self, names: tuple[str, ...]) -> tuple[int, int]:
+        if not names and (self.moments[1:] > self.moments[:-1]).all():
+            return 1, 0
         series = _combine(map(self.codes, names)) if names else np.zeros(1, dtype=int)
         keys = series * (self.times.max() + 1) + self.times
         dense = keys.max() < 4 * self.rows
@@ -132,6 +148,12 @@ class _Keys:
         )
 
 
+def _in_order(major: np.ndarray, minor: np.ndarray) -> bool:
+    """Whether pairs rise strictly, so that none repeats."""
+    within = (major[1:] == major[:-1]) & (minor[1:] > minor[:-1])
+    return bool((within | (major[1:] > major[:-1])).all())
+
+
 def _named_id(keys: _Keys, names: list[str], text: list[str]) -> list[str]:
     """An id among rows whose times all differ: only its name can say that it is one."""
     for name in names:
@@ -155,7 +177,7 @@ def _combine(columns: Iterable[np.ndarray]) -> np.ndarray:
 
 
 def _labels(table: Table, name: str) -> tuple[np.ndarray, list[Any]]:
-    codes, cells = distinct(table.columns[name])
+    codes, cells = table.distinct(name)
     labels = cells.to_pylist()
     if not (table.from_text and is_text(table.columns[name])):
         return codes, labels

@@ -223,7 +223,8 @@ def _note_roles(
 
 
 def _finish(values: dict[str, np.ndarray], grid: Grid, request: Request) -> np.ndarray:
-    matrix = clear_missing(np.stack(list(values.values())), request)
+    columns = list(values.values())
+    matrix = clear_missing(np.stack(columns) if len(columns) > 1 else columns[0][None], request)
     for name, column in zip(values, matrix, strict=True):
         check_stand_ins(column, name, request)
     return grid.fill(matrix)

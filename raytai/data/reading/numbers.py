@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from raytai.data.reading.request import Request, listing, option
-from raytai.data.reading.table import PADDING, Table, distinct, is_text, mask, peek, trim
+from raytai.data.reading.table import PADDING, Table, convert, distinct, is_text, mask, peek, trim
 from raytai.errors import DataError
 
 _ABSENT = r"- -- --- . .. ... : ? na n/a n.a. n.a <na> nan nat nd n.d. null none nil missing \n"
@@ -67,7 +67,7 @@ class Numbers:
             raise DataError(f"Column {name!r} holds dates; choose another with {option('target')}.")
         if not is_text(column) or self._seems_plain(column):
             with contextlib.suppress(pa.ArrowInvalid):
-                return column.cast(pa.float64(), safe=False).to_numpy(), np.empty(0, dtype=int)
+                return convert(column, pa.float64(), "f8"), np.empty(0, dtype=int)
         at, cells = distinct(column)
         cells = self._tidy(cells)
         mark = self.request.decimal or self._find_mark(cells, name)

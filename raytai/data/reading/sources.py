@@ -135,10 +135,11 @@ def _open_file(location: str, request: Request) -> Table | Panel:
 
 
 def _read_bytes(system: fs.FileSystem, path: str) -> bytes:
+    step = max(system.get_file_info(path).size or 0, 2**24)  # One piece, unless it is compressed.
     compression = _COMPRESSIONS.get(Path(path).suffix.lower())
     with system.open_input_stream(path, compression) as stream:
         parts, size = [], 0
-        while size <= MAX_BYTES and (part := stream.read(2**24)):
+        while size <= MAX_BYTES and (part := stream.read(step)):
             parts.append(part)
             size += len(part)
     return b"".join(parts)

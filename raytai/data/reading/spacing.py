@@ -85,6 +85,24 @@ def count_steps(stamps: Stamps, request: Request) -> Steps:
     return _listed_steps(stamps, freq)
 
 
+def even_steps(stamps: Stamps, request: Request) -> Steps | None:
+    """Each series' first step, if all stamps are evenly spaced: then two of each tell it all."""
+    index, starts = stamps.index, stamps.starts
+    if not isinstance(index, pd.DatetimeIndex) or np.diff(starts, append=len(index)).min() < 2:
+        return None
+    step = index.asi8[1] - index.asi8[0]
+    even = np.diff(index.asi8) == step
+    even[starts[1:] - 1] = True
+    if step not in _USUAL_STEPS or (index.tz and step >= DAY) or not even.all():
+        return None
+    if request.freq not in (None, to_offset(pd.Timedelta(step, "us"))):
+        return None
+    pairs = np.add.outer(starts, [0, 1]).ravel()
+    heads = Stamps(index[pairs], np.arange(0, len(pairs), 2), stamps.rows[pairs])
+    found = count_steps(heads, request)
+    return found._replace(steps=found.steps[::2])
+
+
 def _integer_steps(stamps: Stamps, request: Request) -> Steps:
     counts = stamps.index.to_numpy()
     stride = int(np.gcd.reduce(stamps.gaps(counts).index.to_numpy())) or 1

@@ -1,8 +1,10 @@
 """The form that every tabular source takes before its columns are given roles."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -73,6 +75,12 @@ class Table:
         columns = {name: column.filter(chosen) for name, column in self.columns.items()}
         return replace(self, columns=columns, rows=self.rows[mask])
 
+    @cached_property
+    def distinct(self) -> Callable[[str], tuple[np.ndarray, pa.Array]]:
+        """`distinct` of a column by name, worked out once."""
+        columns = self.columns
+        return cache(lambda name: distinct(columns[name]))
+
     def filled(self, names: Iterable[str]) -> np.ndarray:
         """Which rows have something in one of these columns."""
         filled = np.zeros(len(self), dtype=bool)
@@ -109,6 +117,22 @@ def distinct(column: pa.ChunkedArray) -> tuple[np.ndarray, pa.Array]:
     """Each row's position among the distinct cells, and those cells in order of appearance."""
     encoded = pc.dictionary_encode(column, null_encoding="encode").combine_chunks()
     return encoded.indices.to_numpy(), encoded.dictionary
+
+
+def convert(column: pa.ChunkedArray, kind: pa.DataType, dtype: str) -> np.ndarray:
+    """Cast chunk by chunk, on Arrow's number of threads, straight into one array."""
+    values = np.empty(len(column), dtype)
+    parts = np.split(values, np.cumsum([len(chunk) for chunk in column.chunks], dtype=int))
+
+    def fill(chunk: pa.Array, part: np.ndarray) -> None:
+        part[:] = chunk.cast(kind, safe=False).to_numpy(zero_copy_only=False)
+
+    if column.num_chunks == 1:
+        fill(column.chunk(0), values)
+    else:
+        with ThreadPoolExecutor(pa.cpu_count()) as threads:
+            list(threads.map(fill, column.chunks, parts))
+    return values
 
 
 def mask(condition: Any) -> np.ndarray:
