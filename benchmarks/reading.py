@@ -1,8 +1,8 @@
 """Time `raytai.read` beside `pandas.read_csv` with date parsing, on clean generated files.
 
-    python benchmarks/reading.py [--rows 10000000]
+    python benchmarks/reading.py [--rows 10000000] [--repeats 3]
 
-Each reading runs in a fresh process, so that its peak memory is its own, and the best of three
+Each reading runs in a fresh process, so that its peak memory is its own, and the best repeat
 counts. Both readers choose their own number of threads, so CPU time is shown beside the wall time.
 """
 
@@ -55,7 +55,9 @@ def measure_afresh(path: Path, reader: str) -> tuple[float, float, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description="Time raytai.read beside pandas.read_csv.")
     parser.add_argument("--rows", type=int, default=10_000_000, help="A multiple of 100,000.")
-    most = parser.parse_args().rows
+    parser.add_argument("--repeats", type=int, default=3)
+    arguments = parser.parse_args()
+    most, repeats = arguments.rows, range(arguments.repeats)
     cases = [("by series", most // 10), ("by series", most * 3 // 10), ("by series", most)]
     cases += [("by time", most), ("one series", most)]
     print(f"raytai / pandas {pd.__version__}\n| File | Rows | Wall, s | CPU, s | Peak, GB |")
@@ -63,7 +65,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder) / "rows.csv"
             write_file(path, shape, rows)
-            runs = [[measure_afresh(path, name) for name in ("raytai", "pandas")] for _ in range(3)]
+            runs = [[measure_afresh(path, name) for name in ("raytai", "pandas")] for _ in repeats]
         cells = (f"{a:.2f} / {b:.2f} = {a / b:.2f}" for a, b in np.min(runs, axis=0).T)
         print(f"| {shape} | {rows:,} | {' | '.join(cells)} |", flush=True)
 

@@ -50,7 +50,13 @@ def test_y_is_the_target_beside_other_numbers():
 
 @pytest.mark.parametrize(
     ("freq", "down", "across"),
-    [("MS", "%Y", "%b"), ("MS", "%B", "%Y"), ("h", "%F", "%H:%M"), ("QS", "%Y", "Q%m")],
+    [
+        ("MS", "%Y", "%b"),
+        ("MS", "%B", "%Y"),
+        ("h", "%F", "%H:%M"),
+        ("h", "%F", "H%H"),
+        ("QS", "%Y", "Q%m"),
+    ],
 )
 def test_time_along_both_edges_is_one_series(read_text, freq, down, across):
     stamps = pd.date_range("2020", periods=58, freq=freq)
@@ -80,6 +86,12 @@ def test_values_are_not_taken_for_parts_of_the_time(sales):
     assert read(wide).ids.tolist() == ["MO", "kW", "HR"]
     races = sales.assign(time=np.arange(len(sales)) + 0.5).drop(columns="Menge")
     assert read(races).values.tolist() == races["time"].tolist()
+
+
+def test_a_year_that_starts_in_april_is_not_folded_into_one_calendar_year(read_text):
+    months = ",".join(pd.date_range("2020-04", periods=12, freq="MS").strftime("%b"))
+    with pytest.raises(DataError, match="start with 'Apr'"):
+        read_text(f"Year,{months}|2020{',1' * 12}|2021{',2' * 12}")
 
 
 def test_labels_written_once_hold_for_their_block(read_text):

@@ -151,6 +151,7 @@ def test_names_survive_their_encoding(read_text, name, encoding):
         ("value|1,5|2,25|3,5", "separator=", {"separator": ";"}, [1.5, 2.25, 3.5]),
         ("d    v|2024-01-01  1|2024-01-02 22", "separator=", {"separator": "space"}, [1, 22]),
         (daily("1,200", "1,300", "1,250"), "more cells than the header", None, None),
+        (daily(1, 2, 3, 4, 5, 6).replace("03,", "03;"), "Row 4 .*03;3", None, None),
         (daily(900, "1.2 k", 950), "'1.2 k'", None, None),
         ("date,v|240131,1|240201,2|240202,3", "date_format=", {"date_format": "%y%m%d"}, [1, 2, 3]),
         ("week,v|Week 1,5|Week 2,6", "'steps'", {"date_format": "steps"}, [5, 6]),

@@ -25,7 +25,7 @@ def cell_kind(text: str) -> Kind:
         return "empty"
     if not any(map(str.isdigit, text)):
         return "number" if text.strip(" +-").lower() in ("inf", "infinity") else "text"
-    if is_number(text) and not (re.search(r"(?i)\d [a-z]", text) and _is_time(text)):
+    if is_number(text) and not (re.search(r"(?i)\d [a-z(\[]", text) and _is_time(text)):
         return "number"
     if is_date(text):
         return "date"

@@ -81,7 +81,8 @@ def arrange(table: Table, request: Request) -> Panel:
 
 
 def _kinds(table: Table) -> dict[str, Kind]:
-    return {name: column_kind(column) for name, column in table.columns.items()}
+    kinds = {name: column_kind(column) for name, column in table.columns.items()}
+    return kinds | {name: "text" for name in kinds if kinds[name] == "clock" and is_id_name(name)}
 
 
 def _heading(table: Table, names: list[str], default: str) -> str:
@@ -110,6 +111,9 @@ def _drop_undated(
     for at in np.flatnonzero(filled):
         cells = {name: str(column[at].as_py()) for name, column in rest.columns.items()}
         numbers = any(cell_kind(cells[name]) == "number" for name in cells if name not in timing)
+        # A row typed with another separator has its date and its value in one cell.
+        joined = re.fullmatch(r"(.+?)[ ,;|\t]+[-\d.,]+", cells[timing[0]])
+        numbers = numbers or bool(joined and cell_kind(joined[1]) == "date")
         closing = positions[at] > last and not re.search(r"\d", cells[timing[0]])
         total = _TOTAL.search(cells[timing[0]]) or (
             closing and filled[positions > last].sum() <= 20
