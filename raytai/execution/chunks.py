@@ -45,7 +45,7 @@ def cut(
     """Put each run in one chunk, beside runs that it can share a model batch with.
 
     Runs that differ only in their transform stay together. Chunks shrink to give each of several
-    workers a few, so that they finish together.
+    workers a few, and the last ones shrink further, so that the workers finish together.
     """
     names = np.array([model_name(config, models) for config in runs.configs])[runs.config]
     seen, points = costs(panel, horizon, runs)
@@ -67,7 +67,8 @@ def cut(
         if hasattr(model, "fit"):  # Each worker that meets a config must train for it.
             new = (np.diff(spent // CHUNK_POINTS["cuda"]) > 0) | ~same_group[starts[1:] - 1]
         else:
-            new = np.diff(spent // size) > 0
+            tail = np.maximum(spent - max(spent[-1] - workers * size, 0), 0) * (workers > 1)
+            new = np.diff((spent + 3 * tail) // size) > 0  # The tail's chunks are a quarter.
         parts = np.split(rows, starts[1:][new])
         chunks += [Chunk(name, part, int(points[part].sum())) for part in parts]
     return chunks

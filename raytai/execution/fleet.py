@@ -64,11 +64,14 @@ class Fleet:
 
     def reconcile(self) -> None:
         """Drop the actors of lost nodes, and fill every vacant seat."""
-        nodes = [n for n in ray.nodes() if n["Alive"] and n["NodeID"] not in self._given_up]
-        usable = {node["NodeID"] for node in nodes}
+        alive = {node["NodeID"]: node for node in ray.nodes() if node["Alive"]}
+        # Actors also die while they start on a node that is going down. Another may replace it.
+        self._given_up = {node: why for node, why in self._given_up.items() if node in alive}
+        usable = {key: node for key, node in alive.items() if key not in self._given_up}
         for member in [member for member in self.members if member.seat.node not in usable]:
             self.dismiss(member)
-        for seat in self.plan.vacancies(nodes, [member.seat for member in self.members]):
+        seats = [member.seat for member in self.members]
+        for seat in self.plan.vacancies(list(usable.values()), seats):
             member = Member(seat, _create(seat))
             self.members.append(member)
             member.starting = asyncio.create_task(self._start(member))

@@ -47,6 +47,9 @@ class Actors:
             if not grows:
                 raise PoolError(f"{lack}; ask for fewer actors, or share GPUs with gpus=0.5.")
             logger.warning("%s; waiting up to %g s for more nodes.", lack, timeout)
+        # The dispatcher joins small chunks for a GPU. Large ones cost it less, but would hold a CPU
+        # actor for minutes, and so are only for a pool that can have none.
+        self._chunks_for = "cuda" if plan.needs_gpu else "cpu"
         self._panels: weakref.WeakKeyDictionary[Panel, ray.ObjectRef] = weakref.WeakKeyDictionary()
         here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=True)
         # Every call carries all that it needs, so a restarted dispatcher simply gets them again.
@@ -85,7 +88,8 @@ class Actors:
         """Yield chunks as they finish, with just enough sent ahead that no actor waits."""
         shared = self.share(panel)
         roster, counted = self.roster(), time.monotonic()
-        waiting = deque(cut(panel, horizon, runs, models, workers=len(roster)))
+        chunks = cut(panel, horizon, runs, models, device=self._chunks_for, workers=len(roster))
+        waiting = deque(chunks)
         backlog = sum(chunk.cost for chunk in waiting)
         sent: dict[ray.ObjectRef, Chunk] = {}
         while waiting or sent:

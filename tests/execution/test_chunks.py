@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from raytai.data.panel import Panel
 from raytai.execution.chunks import CHUNK_POINTS, cut
 from raytai.execution.runs import Runs
+from raytai.models.batching import BATCH_POINTS
 
 MODELS = {"a": object(), "b": object()}
 CONFIGS = [
@@ -38,6 +39,15 @@ def test_chunks_hold_fewer_long_series_than_short_ones():
     chunks = cut(panel, 24, Runs.of([{}], np.arange(len(panel))), MODELS)
     assert set(panel.lengths[chunks[0].rows]) == {2000}
     assert len(chunks[-2].rows) > 10 * len(chunks[0].rows)
+
+
+@given(st.integers(200, 2000), st.integers(2, 8))
+def test_workers_that_take_the_next_chunk_finish_together(count, workers):
+    panel = Panel.from_arrays([np.zeros(2048)] * count)
+    spent = np.zeros(workers)
+    for chunk in cut(panel, 24, Runs.of([{}], np.arange(count)), MODELS, workers=workers):
+        spent[spent.argmin()] += chunk.cost
+    assert spent.max() - spent.mean() < max(0.07 * spent.mean(), BATCH_POINTS["cpu"] / 2)
 
 
 def test_a_model_that_trains_gets_one_chunk_for_each_config():
