@@ -16,7 +16,7 @@ from raytai.models.spaces import Config, Space, config_key
 from raytai.ranking.encoding import encode, learn_encoding
 from raytai.ranking.fitting import own_space
 from raytai.ranking.selection import open_ranker, select
-from raytai.search.domains import Domains, describe
+from raytai.search.domains import Domains, Number, describe
 from raytai.search.tpe import Tpe
 
 logger = logging.getLogger(__name__)
@@ -67,7 +67,7 @@ class PanelSearch:
                 "default config; pass ranker='fit' or budget=8 to choose from earlier windows.",
                 self._model,
             )
-        self._points, self._categories = _as_points(self._space)
+        self._points, self._ranges = _as_points(self._space)
         self._given = list(dict.fromkeys(_position(point, self._space) for point in points))
         if len(self._given) > trials_per_series:
             raise ConfigError(
@@ -154,7 +154,7 @@ class PanelSearch:
             return untried[0]
 
         seed = None if self._seed is None else (self._seed + self._slot) % 2**32
-        tpe = Tpe(self._categories, seed, random_trials=0)
+        tpe = Tpe(self._ranges, seed, random_trials=0)
         for index, loss in losses.items():
             tpe.tell(self._points[index], loss)
         # TPE may propose what was tried, or what the space lacks: take the nearest untried config,
@@ -223,12 +223,13 @@ def _position(point: Config, space: Space) -> int:
     raise ConfigError(f"points_to_evaluate holds {point}, which is not in {space}; correct it.")
 
 
-def _as_points(space: Space) -> tuple[np.ndarray, list[int]]:
-    """The configs as `Tpe` points, and each knob's number of categories."""
+def _as_points(space: Space) -> tuple[np.ndarray, dict[str, Number | int]]:
+    """The configs as `Tpe` points, and its knobs. A number's levels are spread evenly."""
     encoding = learn_encoding(space)
-    points, categories = encode(space, encoding), []
-    for column, names in zip(points.T, encoding.values(), strict=True):
+    points = encode(space, encoding)
+    knobs: dict[str, Number | int] = {}
+    for column, (knob, names) in zip(points.T, encoding.items(), strict=True):
         levels, codes = np.unique(column, return_inverse=True)
         column[:] = codes if names else (codes + 0.5) / len(levels)
-        categories.append(len(levels) if names else 0)
-    return points, categories
+        knobs[knob] = len(levels) if names else Number(0, 1, "linear", None, False)
+    return points, knobs

@@ -91,10 +91,15 @@ class Prior:
     ) -> None:
         self.kernel = Kernel(domains)
         self._domains, self._features, self._given = domains, features, ranker
-        self._fitted = _fit_ranker(searches) if searches else None
+        self._fitted: Ranker | None = None
         self.points = np.empty((0, len(domains.knobs)))
-        if searches:
-            self._fit_process(searches)
+        if searches and self._fit_process(searches):
+            self._fitted = _fit_ranker(searches)
+
+    @property
+    def informed(self) -> bool:
+        """Whether there is anything to go by. If not, the prior cannot be called."""
+        return bool(self._fitted or self._given)
 
     def __call__(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Expected scores, (points,), and how past series depart from them, (points, series)."""
@@ -113,7 +118,8 @@ class Prior:
         """Expected ranks, scaled as scores are."""
         return (ranker.predict(self._features[None], configs)[0] - 0.5) * np.sqrt(12)
 
-    def _fit_process(self, searches: Sequence[Search]) -> None:
+    def _fit_process(self, searches: Sequence[Search]) -> bool:
+        """Keep the likeliest process, unless pure noise explains the searches as well."""
         samples = []
         for search in searches:
             order = np.argsort(search.losses)
@@ -122,8 +128,9 @@ class Prior:
             samples.append((search.points[rows], scores_of(search.losses)[rows]))
             if sum(len(scores) for _, scores in samples) >= PROCESS_TRIALS:
                 break
-        self.kernel.fit(samples)
-        self.points = np.vstack([points for points, _ in samples])
+        kernel = Kernel(self._domains)
+        kernel.fit(samples)
+        points = np.vstack([points for points, _ in samples])
         scores = np.concatenate([scores for _, scores in samples])
         owner = np.repeat(np.arange(len(samples)), [len(scores) for _, scores in samples])
 
@@ -133,16 +140,26 @@ class Prior:
         )
         gaps = ((places[:, None] - places) ** 2).mean(axis=-1)
         near, same = np.exp(-gaps / (gaps.mean() or 1)), np.eye(len(places))
-        between_points = self.kernel(self.points, self.points)
-        rest = OFFSET * same[np.ix_(owner, owner)] + self.kernel.noise * np.eye(len(owner))
+        between_points, owners = kernel(points, points), np.ix_(owner, owner)
+        noise = OFFSET * same[owners] + kernel.noise * np.eye(len(owner))
         fits = []
         for common, shared in itertools.product((0.1, 0.3, 0.55), (0.1, 0.35)):
             between_series = common + shared * near + (1 - common - shared) * same
-            factor = cho_factor(between_points * between_series[np.ix_(owner, owner)] + rest)
-            solved = cho_solve(factor, scores)
-            cost = len(scores) * np.log(solved @ scores) / 2 + np.log(np.diag(factor[0])).sum()
+            cost, solved = _solve(between_points * between_series[owners] + noise, scores)
             fits.append((cost, solved[:, None] * between_series[owner]))
-        self._weights = min(fits, key=lambda fit: fit[0])[1]
+        cost, weights = min(fits, key=lambda fit: fit[0])
+        fitted = len(kernel.lengths) + 2  # Akaike's criterion charges 1 for each parameter.
+        if cost + fitted >= _solve(OFFSET * same[owners] + np.eye(len(owner)), scores)[0]:
+            return False
+        self.kernel, self.points, self._weights = kernel, points, weights
+        return True
+
+
+def _solve(covariance: np.ndarray, scores: np.ndarray) -> tuple[float, np.ndarray]:
+    """The scores' negative log likelihood, at the covariance's best scale, and their weights."""
+    factor = cho_factor(covariance)
+    solved = cho_solve(factor, scores)
+    return len(scores) * np.log(solved @ scores) / 2 + np.log(np.diag(factor[0])).sum(), solved
 
 
 def _places(features: np.ndarray) -> np.ndarray:

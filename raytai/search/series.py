@@ -140,10 +140,13 @@ class SeriesSearch:
         # After a restore, the same seed would only draw the configs that were already tried.
         seed = None if self._seed is None else (self._seed + len(self._trials)) % 2**32
         self._rng, self._warm = np.random.default_rng(seed), None
-        if searches or self._ranker:
-            prior = Prior(domains, self._features, searches, self._ranker)
+        prior = Prior(domains, self._features, searches, self._ranker)
+        if prior.informed:
             self._warm = WarmStart(domains, prior, self._rng)
-        self._tpe = Tpe(domains.categories, seed, RANDOM_TRIALS)
+        elif searches:
+            logger.info("The past searches show no pattern yet, so this one starts cold.")
+        ranges = {knob.name: knob.number or len(knob.options) for knob in domains.knobs}
+        self._tpe = Tpe(ranges, seed, RANDOM_TRIALS)
         for point, loss in zip(self._as_points(self._losses), self._losses.values(), strict=True):
             self._tpe.tell(point, loss)
         self._seen = set(map(config_key, self._trials.values()))

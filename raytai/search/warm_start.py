@@ -13,8 +13,9 @@ from raytai.search.kernel import OFFSET
 from raytai.search.prior import Prior, scores_of
 
 OWN = 0.5  # The variance of what is peculiar to this series.
-DOUBT = 0.3  # The variance of the weight, 1 at first, that the prior deserves.
-EXPLORE = 1.0
+DOUBT = 1.5  # The variance of the weight, 1 at first, that the prior deserves.
+STRETCH = 2.0  # Past series differ by more than their smoothed surfaces show.
+EXPLORE = 2.0  # Widens the process's doubts; without it, picks huddle around the first good one.
 
 
 class WarmStart:
@@ -42,7 +43,8 @@ class WarmStart:
         fresh = self._prior(np.vstack([local, tried]))
         candidates = np.vstack([self._spread, local, tried])
         means = np.concatenate([self._means, fresh[0]])
-        shapes = np.column_stack([np.vstack([self._departures, fresh[1]]), means * np.sqrt(DOUBT)])
+        departures = np.vstack([self._departures, fresh[1]])
+        shapes = np.column_stack([STRETCH * departures, np.sqrt(DOUBT) * means])
 
         rows = np.arange(len(candidates) - len(tried), len(candidates))
         cross = OWN * self._prior.kernel(candidates, tried) + shapes @ shapes[rows].T + OFFSET

@@ -5,10 +5,10 @@ import pickle
 import shutil
 
 import numpy as np
-import optuna
 import pandas as pd
 import pytest
 from ray import tune
+from ray.tune.search.optuna import OptunaSearch
 
 from raytai import AmortizedSearcher, ConfigError, DataError, StorageError
 from raytai.search import series as series_module
@@ -58,14 +58,32 @@ def memory(history, tmp_path):
 
 
 def test_with_an_empty_memory_the_searcher_is_optuna(tmp_path):
-    def objective(trial):
-        x, y = trial.suggest_float("0", 0, 1), trial.suggest_float("1", 1e-3, 1, log=True)
-        return bowl()({"x": x, "deep": {"y": y}, "n": trial.suggest_categorical("2", [*"abc"])})
+    space = {"k": tune.lograndint(1, 50), "q": tune.qrandint(10, 60, 10), **SPACE}
+    space["deep"] = space.pop("deep")  # OptunaSearch draws nested knobs last.
+    optuna = OptunaSearch(seed=0)
+    optuna.set_search_properties("mae", "min", space)
 
-    study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=0))
-    study.optimize(objective, n_trials=14)
-    ours = [bowl()(config) for config in drive(ready(memory=tmp_path), bowl(), 14)]
-    assert ours == pytest.approx([trial.value for trial in study.trials])
+    def loss(config):
+        return bowl()(config) + config["k"] / config["q"]
+
+    ours, theirs = (drive(each, loss, 16) for each in (ready(space=space, memory=tmp_path), optuna))
+    assert [*map(loss, ours)] == pytest.approx([*map(loss, theirs)])
+
+
+def test_every_kind_of_knob_stays_valid_cold_and_warm(tmp_path):
+    space = {
+        "one": tune.randint(4, 5),
+        "steps": tune.qlograndint(4, 64, 4),
+        "noise": tune.qrandn(3, 1, 0.5),
+        "net": tune.choice([{"depth": tune.randint(1, 4)}, None]),
+    }
+    for seed in range(3):
+        searcher = ready(series(seed), space, memory=tmp_path, seed=seed)
+        for config in drive(searcher, lambda config: config["steps"], 14):
+            assert config["one"] == 4 and config["steps"] in range(4, 65, 4)
+            assert config["noise"] % 0.5 == 0
+            assert config["net"] in (None, {"depth": 1}, {"depth": 2}, {"depth": 3})
+    assert searcher._search._warm
 
 
 def test_the_first_trial_after_other_series_beats_ten_cold_ones(memory):
@@ -77,6 +95,13 @@ def test_a_misleading_history_is_outgrown(memory):
     configs = drive(ready(memory=memory), bowl(0.1), 15)
     assert configs[0]["x"] > 0.6
     assert min(configs, key=bowl(0.1))["x"] < 0.25
+
+
+def test_a_history_of_pure_noise_is_not_followed(tmp_path):
+    rng = np.random.default_rng(0)
+    for seed in range(6):
+        drive(ready(series(seed), memory=tmp_path, seed=seed), lambda config: rng.random(), 10)
+    assert drive(ready(memory=tmp_path), bowl(), 12) == drive(ready(), bowl(), 12)
 
 
 def test_picks_made_before_any_result_differ_widely(memory):
