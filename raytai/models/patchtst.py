@@ -131,7 +131,6 @@ class PatchTST:
     def _train(self, panel: Panel, horizon: int, context: int, patch: int) -> Network:
         patches = max(count_patches(context, patch), 2)  # transformers refuses a single patch.
         network = seeded(lambda: Network(patches, patch, horizon), seed=0).to(self.device).eval()
-        assert isinstance(network, Network)
         try:
             windows = Windows(panel, context, horizon, device=self.device)
         except DataError:
