@@ -186,6 +186,15 @@ def test_unicode_text_may_start_with_a_digit(read_text):
     assert read_text("2024-01-01\t1|2024-01-02\t2", saved_in="utf-16").values.tolist() == [1, 2]
 
 
+def test_a_file_of_many_blocks_keeps_quoted_line_breaks_and_a_late_accent(read_text):
+    stamps = pd.date_range("2024", periods=60_000, freq="min").astype(str)
+    rows = [f"{at},{row}," for row, at in enumerate(stamps)]
+    rows[1000:] = [row + '"seen|by, us"' for row in rows[1000:]]
+    rows[-1] = f"{stamps[-1]},59999,café"
+    panel = read_text("|".join(["time,count,note", *rows]), saved_in="cp1252")
+    np.testing.assert_array_equal(panel.values, np.arange(60_000))
+
+
 def test_week_numbers_are_not_months(read_text):
     panel = read_text("week,sales|202401,1|202402,2|202403,3")
     assert panel.stamps(np.array([0]))[0] == pd.Timestamp("2024-01-22")

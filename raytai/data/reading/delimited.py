@@ -29,11 +29,13 @@ _LONE_COLUMN = "\x1f"  # Arrow needs a separator even where there is none.
 Dialect = dict[str, Any]
 
 
-def decode(content: bytes, request: Request) -> bytes:
+def decode(content: pa.Buffer, request: Request) -> pa.Buffer:
     """The text in UTF-8, without a byte-order mark."""
     import chardet
 
-    words = content[:4] + content[4:_SAMPLE].translate(None, _WORDLESS)  # It may start with a mark.
+    # chardet excuses broken UTF-8 in a sample's last bytes, which is right only if it was cut.
+    head = bytes(content[:_SAMPLE]) + b"\n" * 4 * (len(content) <= _SAMPLE)
+    words = head[:4] + head[4:].translate(None, _WORDLESS)  # A byte-order mark stays whole.
     encoding = (
         request.encoding
         or chardet.detect(words, max_bytes=_SAMPLE, include_encodings=_ENCODINGS.split())[
@@ -43,9 +45,9 @@ def decode(content: bytes, request: Request) -> bytes:
     try:
         codec = codecs.lookup(encoding or "binary").name
         if codec not in ("ascii", "utf-8", "utf-8-sig"):
-            content = content.decode(codec).encode()
+            content = pa.py_buffer(str(content, codec).encode())
         bounds = pa.py_buffer(np.array([0, len(content)], dtype=np.int64))
-        pa.LargeStringArray.from_buffers(1, bounds, pa.py_buffer(content)).validate(full=True)
+        pa.LargeStringArray.from_buffers(1, bounds, content).validate(full=True)
     except (UnicodeError, LookupError, pa.ArrowInvalid) as error:
         raise DataError(
             f"Cannot read the file as text. If it is text, give its {option('encoding')}; if not, "
@@ -53,12 +55,12 @@ def decode(content: bytes, request: Request) -> bytes:
         ) from error
     if not (request.encoding or codec.startswith(("ascii", "utf"))):
         request.note(f"Decoded as {codec}; if names look wrong, give {option('encoding')}.")
-    return content.removeprefix(codecs.BOM_UTF8)
+    return content[3:] if bytes(content[:3]) == codecs.BOM_UTF8 else content
 
 
-def read_delimited(content: bytes, request: Request) -> Table:
+def read_delimited(content: pa.Buffer, request: Request) -> Table:
     if request.separator == " ":  # Columns may be lined up with several.
-        content = re.sub(rb"(?m)^ +| +(?= )", b"", content)
+        content = pa.py_buffer(re.sub(rb"(?m)^ +| +(?= )", b"", bytes(content)))
     dialect = _dialect(content, request)
     try:
         head, starts = _read_head(content, dialect)
@@ -69,7 +71,7 @@ def read_delimited(content: bytes, request: Request) -> Table:
         _check_commas(names, body, dialect, request)
         # Rows may all end in separators that the header lacks.
         width = max(len(names or max(body, key=len)), int(np.median([*map(len, body)] or [0])))
-        columns = _parse(content, starts[start], dialect, width, start + 1) if body else []
+        columns = _parse(content[starts[start] :], dialect, width, start + 1) if body else []
     except (csv.Error, pa.ArrowInvalid) as error:
         raise DataError(
             f"Cannot split the file into rows and columns ({str(error)[:200]}). Look for an "
@@ -79,10 +81,10 @@ def read_delimited(content: bytes, request: Request) -> Table:
     return Table.of(labels, columns, start + 1, from_text=True, separator=dialect["delimiter"])
 
 
-def _dialect(content: bytes, request: Request) -> Dialect:
+def _dialect(content: pa.Buffer, request: Request) -> Dialect:
     import clevercsv
 
-    sample = "\n".join(content[: 2**15].decode(errors="ignore").splitlines()[:100])
+    sample = "\n".join(str(content[: 2**15], "utf-8", "ignore").splitlines()[:100])
     found = (
         clevercsv.dialect.SimpleDialect(request.separator, "", "")
         if request.separator
@@ -93,9 +95,9 @@ def _dialect(content: bytes, request: Request) -> Dialect:
     return {"delimiter": found.delimiter or _LONE_COLUMN, "quotechar": found.quotechar or '"'}
 
 
-def _read_head(content: bytes, dialect: Dialect) -> tuple[list[list[str]], list[int]]:
+def _read_head(content: pa.Buffer, dialect: Dialect) -> tuple[list[list[str]], list[int]]:
     """The first rows, and the byte at which each starts; a row may span lines."""
-    lines, copies = tee(io.TextIOWrapper(io.BytesIO(content), encoding="utf-8", newline=""))
+    lines, copies = tee(io.TextIOWrapper(pa.BufferReader(content), encoding="utf-8", newline=""))
     reader = csv.reader(
         (line.replace("\0", "") for line in lines), skipinitialspace=True, **dialect
     )
@@ -132,11 +134,13 @@ def _check_commas(
         )
 
 
-def _parse(
-    content: bytes, at: int, dialect: Dialect, width: int, first: int
-) -> list[pa.ChunkedArray]:
-    """The rows from byte `at`, as `width` cells of text. Rows of another width go to `csv`."""
-    text = pa.py_buffer(content)[at:]
+def _holds(text: pa.Buffer, character: str) -> bool:
+    pieces = (bytes(text[at : at + 2**18]) for at in range(0, len(text), 2**18))
+    return any(character.encode() in piece for piece in pieces)
+
+
+def _parse(text: pa.Buffer, dialect: Dialect, width: int, first: int) -> list[pa.ChunkedArray]:
+    """Every row as `width` cells of text. Arrow sets aside rows of another width for `csv`."""
     names = [str(column) for column in range(width)]
     odd: dict[int, str] = {}
 
@@ -147,7 +151,7 @@ def _parse(
     parsing = pyarrow.csv.ParseOptions(
         delimiter=dialect["delimiter"],
         quote_char=dialect["quotechar"],
-        newlines_in_values=content.find(dialect["quotechar"].encode(), at) >= 0,  # It costs time.
+        newlines_in_values=_holds(text, dialect["quotechar"]),  # Allowing them costs time.
         ignore_empty_lines=False,
     )
     converting = pyarrow.csv.ConvertOptions(

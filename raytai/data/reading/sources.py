@@ -57,7 +57,8 @@ def open_source(source: Any, request: Request) -> Table | Panel:
         return _from_arrow(source, request)
     if hasattr(source, "read"):
         content = source.read(MAX_BYTES + 1)
-        return _open_bytes(content.encode() if isinstance(content, str) else content, request)
+        content = content.encode() if isinstance(content, str) else content
+        return _open_bytes(pa.py_buffer(content), request)
     return read_arrays(source, request)
 
 
@@ -115,7 +116,10 @@ def _open_file(location: str, request: Request) -> Table | Panel:
         if "://" in location:
             system, path = fs.FileSystem.from_uri(location)
         else:
-            system, path = fs.LocalFileSystem(), Path(location).expanduser().absolute().as_posix()
+            system, path = (
+                fs.LocalFileSystem(use_mmap=True),
+                Path(location).expanduser().absolute().as_posix(),
+            )
         found = system.get_file_info(path)
         if found.type == fs.FileType.NotFound:
             raise DataError(f"There is no file {location[:200]!r}; check the path.")
@@ -134,43 +138,47 @@ def _open_file(location: str, request: Request) -> Table | Panel:
         ) from error
 
 
-def _read_bytes(system: fs.FileSystem, path: str) -> bytes:
-    step = max(system.get_file_info(path).size or 0, 2**24)  # One piece, unless it is compressed.
+def _read_bytes(system: fs.FileSystem, path: str) -> pa.Buffer:
     compression = _COMPRESSIONS.get(Path(path).suffix.lower())
+    if compression is None:
+        with system.open_input_file(path) as file:
+            return file.read_buffer()  # A local file is mapped, not copied.
+    content = bytearray()
     with system.open_input_stream(path, compression) as stream:
-        parts, size = [], 0
-        while size <= MAX_BYTES and (part := stream.read(step)):
-            parts.append(part)
-            size += len(part)
-    return b"".join(parts)
+        while len(content) <= MAX_BYTES and (part := stream.read(2**24)):
+            content += part
+    return pa.py_buffer(content)
 
 
 def _read_gluonts_metadata(system: fs.FileSystem, path: Path, request: Request) -> None:
     """GluonTS keeps the frequency in `metadata.json`, above the `train` and `test` folders."""
     folder = path.parent.parent if path.parent.name in ("train", "test") else path.parent
     with contextlib.suppress(OSError, ValueError, AttributeError):
-        metadata = json.loads(_read_bytes(system, (folder / "metadata.json").as_posix()))
+        metadata = json.loads(bytes(_read_bytes(system, (folder / "metadata.json").as_posix())))
         request.freq = parse_frequency(metadata.get("freq") or metadata.get("time_granularity"))
         if request.freq is not None:
             request.note("Took the frequency from metadata.json.")
 
 
-def _open_bytes(content: bytes, request: Request) -> Table | Panel:
+def _open_bytes(content: pa.Buffer, request: Request) -> Table | Panel:
     """Tell a file's kind by its content, since names are often wrong."""
     check_size(len(content), MAX_BYTES, "bytes")
-    if content.startswith(b"PAR1"):
+    if not len(content):
+        raise DataError("There is no data: the file is empty.")
+    magic = bytes(content[:4])
+    if magic == b"PAR1":
         file = pq.ParquetFile(pa.BufferReader(content))
         check_size(file.metadata.num_rows, MAX_POINTS, "points")
         return _from_arrow(file.read(), request)
-    if content.startswith(b"PK\x03\x04"):
-        return read_workbook(content, request)
-    if content.startswith(b"\xd0\xcf\x11\xe0"):
+    if magic == b"PK\x03\x04":
+        return read_workbook(bytes(content), request)
+    if magic == b"\xd0\xcf\x11\xe0":
         raise DataError("This is an old or a locked Excel file; save it as plain xlsx or CSV.")
     content = decode(content, request)
-    if re.search(rb"(?m)^@data\s*$", content[: 2**16]):
-        return read_tsf(content.decode(), request)
-    if re.match(rb"\s*(\{\s*\"|\[\s*[\[{\d-])", content[:1000]):
-        return open_source(_parse_json(content.decode()), request)
+    if re.search(rb"(?m)^@data\s*$", bytes(content[: 2**16])):
+        return read_tsf(str(content, "utf-8"), request)
+    if re.match(rb"\s*(\{\s*\"|\[\s*[\[{\d-])", bytes(content[:1000])):
+        return open_source(_parse_json(str(content, "utf-8")), request)
     return read_delimited(content, request)
 
 
