@@ -100,10 +100,7 @@ def forecast(
     panel = read(data, **options)
     _check_size(panel, horizon)
     ranker = open_ranker(ranker)
-    if model is None:
-        implied = next(iter(pool.models)) if pool else AUTO
-        model = getattr(ranker, "about", {}).get("model", implied)
-    job = Job.of(panel, horizon, model, space, pool)
+    job = Job.of(panel, horizon, implied_model(model, ranker, pool), space, pool)
 
     selection = None
     if config is not None:
@@ -141,6 +138,12 @@ def forecast(
     return Forecast(_frame(panel, quantiles), configs, spent, panel, failures)
 
 
+def implied_model(model: Model | None, ranker: Any, pool: ModelPool | None) -> Model:
+    """`model` if it is given, else the ranker's, else the pool's first, else "auto"."""
+    otherwise = next(iter(pool.models)) if pool else AUTO
+    return getattr(ranker, "about", {}).get("model", otherwise) if model is None else model
+
+
 def _check_size(panel: Panel, horizon: int) -> None:
     longest = int(panel.lengths.max())
     if horizon > longest:
@@ -172,16 +175,23 @@ def _frame(panel: Panel, quantiles: np.ndarray) -> pd.DataFrame:
     values = quantiles.reshape(-1, len(QUANTILES))
     frame = pd.DataFrame(values, columns=[str(level) for level in QUANTILES], copy=False)
     frame.insert(0, "forecast", values[:, MEDIAN])
-    frame.insert(0, panel.time_name, panel.stamps(np.arange(horizon)), allow_duplicates=True)
-    frame.insert(0, panel.id_name, panel.ids.repeat(horizon), allow_duplicates=True)
+    _prepend(frame, panel.time_name, panel.stamps(np.arange(horizon)))
+    _prepend(frame, panel.id_name, panel.ids.repeat(horizon))
     return frame
+
+
+def _prepend(frame: pd.DataFrame, name: str, values: pd.Index) -> None:
+    """Put a user's column first. Where one of ours has its name, such as "model", it gains "_id"."""
+    while name in frame:
+        name += "_id"
+    frame.insert(0, name, values)
 
 
 def _explain(
     panel: Panel, model: str, blend: Blend, selection: Selection | None, failures: dict[Any, str]
 ) -> pd.DataFrame:
     knobs = pd.DataFrame([{"model": model, **config} for config in blend.space])
-    labels = [" ".join(str(value) for value in config.values()) or model for config in blend.space]
+    labels = [" ".join(f"{k}={v}" for k, v in config.items()) or model for config in blend.space]
     blends, reasons = [], []
     for row, (id, members) in enumerate(zip(panel.ids, blend.members, strict=True)):
         members = members[blend.weights[row] > 0]
@@ -190,7 +200,7 @@ def _explain(
         reasons.append(f"no forecast: {failure}" if failure else _reason(selection, row, members))
     frame = knobs.take(blend.members[:, 0]).reset_index(drop=True)
     frame = frame.assign(blend=blends, runs=(blend.weights > 0).sum(axis=1), reason=reasons)
-    frame.insert(0, panel.id_name, panel.ids, allow_duplicates=True)
+    _prepend(frame, panel.id_name, panel.ids)
     return frame
 
 

@@ -1,4 +1,4 @@
-"""Rebuild the rankers that ship with raytai.
+"""Rebuild the ranker that ships with raytai.
 
     python trainers/train_pretrained.py PANELS
 
@@ -9,8 +9,9 @@ reused, so this takes minutes; the others are profiled on every GPU or core that
 import argparse
 from pathlib import Path
 
-from raytai.ranking import pretraining
+from raytai.ranking.corpus import all_sources
 from raytai.ranking.gains import SHIPPED
+from raytai.ranking.pretraining import make_examples, train
 
 
 def main() -> None:
@@ -18,14 +19,12 @@ def main() -> None:
     parser.add_argument("panels", type=Path)
     parser.add_argument("--losses", type=Path, default=Path("benchmarks/losses"))
     parser.add_argument("--output", type=Path, default=SHIPPED)
-    parser.add_argument("--models", nargs="+", default=[*pretraining.PROFILED, "auto"])
     options = parser.parse_args()
 
-    corpus = pretraining.all_sources(options.panels)
-    for model in options.models:
-        ranker = pretraining.train(pretraining.make_examples(corpus, model, options.losses))
-        ranker.save(options.output / model)
-        print(f"{model}: {ranker.about['pairs']:,} pairs of {len(ranker.about['panels'])} panels")
+    ranker = train(make_examples(all_sources(options.panels), options.losses))
+    ranker.save(options.output)
+    for model, pairs in ranker.about["pairs"].items():
+        print(f"{model}: {pairs:,} pairs of {len(ranker.about['panels'])} panels")
 
 
 if __name__ == "__main__":

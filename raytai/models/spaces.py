@@ -15,6 +15,8 @@ from raytai.models import transforms
 Config = dict[str, Any]
 
 PUBLISHED_DAYS = (7, 14, 21, 28, 35, 42, 49)
+# Past this many steps a run costs too much for anything but a model's default config.
+LONGEST_CONTEXT = 2048
 
 
 def config_key(config: Mapping[str, Any]) -> str:
@@ -108,10 +110,10 @@ def seasonal_contexts(freq: Frequency, horizon: int, longest: int) -> list[int]:
     """
     season = season_length(freq)
     contexts = [longest]
-    for target in (2048, 700, 240, 84, 28):
+    for target in (LONGEST_CONTEXT, 700, 240, 84, 28):
         unit = max((cycle for cycle in cycles(freq) if 2 * cycle <= target), default=season)
         context = round(target / unit) * unit
-        context -= unit * (context > 2048)
+        context -= unit * (context > LONGEST_CONTEXT)
         if 2 * max(season, horizon) <= context < 0.6 * contexts[-1]:
             contexts.append(context)
     return contexts

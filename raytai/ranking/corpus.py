@@ -15,10 +15,13 @@ import pandas as pd
 from pandas.tseries.frequencies import to_offset
 
 from raytai.data.catalog import read_catalog, read_panel
-from raytai.data.frequencies import step_seconds
+from raytai.data.frequencies import Frequency, step_seconds
 from raytai.data.metrics import observed_mean
 from raytai.data.panel import Panel
 from raytai.execution.pool import ModelPool
+from raytai.execution.runs import Runs
+from raytai.models.forecaster import Forecaster
+from raytai.models.spaces import LONGEST_CONTEXT, Space
 from raytai.ranking.profiling import distinct_runs, measure
 
 EPISODES, SERIES = 32, 12
@@ -36,6 +39,10 @@ class Source:
     family: str
     panel: Panel
     windows: pd.DataFrame
+
+
+def all_sources(folder: Path) -> list[Source]:
+    return [source for name in read_catalog(folder).index for source in sources(folder, name)]
 
 
 def sources(folder: Path, name: str) -> Iterator[Source]:
@@ -67,15 +74,33 @@ def _source(name: str, family: str, panel: Panel, usual: int) -> Source:
     return Source(name, family, panel, pd.concat(episodes, ignore_index=True))
 
 
-def profile_source(source: Source, pool: ModelPool) -> pd.DataFrame:
-    """The MASE of the pool's first model under every distinct config, a row a run."""
+def profiled_space(model: Forecaster, freq: Frequency, horizon: int) -> Space:
+    """The model's configs up to `LONGEST_CONTEXT`. The first stands in for the default."""
+    return Space(c for c in model.space(freq, horizon) if c["context_length"] <= LONGEST_CONTEXT)
+
+
+def profile_source(
+    source: Source, pool: ModelPool, per_episode: int, per_window: int
+) -> pd.DataFrame:
+    """The MASE of the pool's first model, a row a run.
+
+    `per_episode` windows of each episode run the default and `per_window` other configs, all drawn
+    with a seed. Configs are much alike, so more windows teach more than more configs do.
+    """
     model = next(iter(pool.models.values()))
+    drawn = source.windows.sample(frac=1, random_state=0).groupby("episode").head(per_episode)
     tables = []
-    for horizon, windows in source.windows.groupby("horizon"):
-        space = model.space(source.panel.freq, horizon)
+    for horizon, windows in drawn.sort_index().groupby("horizon"):
+        space = profiled_space(model, source.panel.freq, horizon)
         series, back = windows[["series", "back"]].drop_duplicates().to_numpy().T
         runs = distinct_runs(space, source.panel, series, back)
+        runs = runs.take(_drawn(runs, per_window))
         table = pd.concat(measure(pool, source.panel, horizon, runs))
         table = table.join(pd.DataFrame(list(space)), on="config")
         tables.append(table.assign(source=source.name, horizon=horizon))
     return pd.concat(tables, ignore_index=True)[[*KEYS, "mase"]]
+
+
+def _drawn(runs: Runs, per_window: int) -> np.ndarray:
+    luck = np.random.default_rng(len(runs)).random(len(runs)) * (runs.config > 0)
+    return pd.Series(luck).groupby([runs.series, runs.back]).rank().to_numpy() <= 1 + per_window

@@ -12,7 +12,7 @@ from raytai.data.frequencies import cycles
 from raytai.data.metrics import observed_mean
 from raytai.data.panel import Panel
 from raytai.models import transforms
-from raytai.models.spaces import Space
+from raytai.models.spaces import LONGEST_CONTEXT, Space
 
 _SERIES = (
     "length",
@@ -32,17 +32,19 @@ _SERIES = (
 )
 _PROBES = ("last", "recent", "long", "repeat")
 _TRANSFORM = (*(f"error_of_{probe}" for probe in _PROBES), "error_gain", "level_gain", "swing")
-_CONTEXT = ("context", "context_share", "context_seasons", "context_spread", "context_drift")
+_CONTEXT = ("context", "context_cut", "context_seasons", "context_spread", "context_drift")
 _PLAIN = tuple(f"plain_{name}" for name in _TRANSFORM[: len(_PROBES)])
 _MEASURED = (*_SERIES, *_PLAIN, *_TRANSFORM, *_CONTEXT)
 _POOLED = ("step_change", "season_change", "cycle_change", *_TRANSFORM, "context_spread")
+_KNOBS = ("half_patch", *(f"uses_{step}" for step in transforms.STEPS))
+DEPARTURES = ("context_cut", *_KNOBS)  # All zero for a model's default config.
 FEATURES = (
     *_MEASURED,
     *(f"panel_{name}" for name in _POOLED),
     "panel_size",
     "season",
     "horizon_seasons",
-    *(f"uses_{step}" for step in transforms.STEPS),
+    *_KNOBS,
 )
 
 
@@ -70,7 +72,7 @@ class PairFeatures:
     def measure(cls, histories: Panel, horizon: int, space: Space) -> "PairFeatures":
         names = ["none", *(config.get("transform", "none") for config in space)]
         probed, transform_of = np.unique([_probed(name) for name in names], return_inverse=True)
-        lengths = [config.get("context_length", 1 << 30) for config in space]
+        lengths = [min(c.get("context_length", LONGEST_CONTEXT), LONGEST_CONTEXT) for c in space]
         contexts, context_of = np.unique(lengths, return_inverse=True)
         series = np.empty((len(histories), len(_SERIES)))
         transform = np.empty((len(histories), len(probed), len(_TRANSFORM)))
@@ -87,10 +89,11 @@ class PairFeatures:
                     transform[rows] = _probe(values, batch, probed.tolist(), steps, windows)
                     context[rows] = _contexts(values, batch, histories.lengths[rows], contexts)
         used = [[step in transforms.steps(name) for step in transforms.STEPS] for name in names[1:]]
+        halved = [[config.get("patch_size") == 8] for config in space]
         shared = np.tile([histories.season, horizon / histories.season], (len(space), 1))
         series = np.hstack([series, transform[:, transform_of[0], : len(_PROBES)]])
         blocks = (np.where(np.isfinite(b), b, np.nan) for b in (series, transform, context))
-        return cls(*blocks, transform_of[1:], context_of, np.hstack([shared, used]))
+        return cls(*blocks, transform_of[1:], context_of, np.hstack([shared, halved, used]))
 
     def pooled(self, rows: np.ndarray) -> np.ndarray:
         """What the series `rows` say together about each config, (configs, features)."""
@@ -211,7 +214,7 @@ def _contexts(
     for context in contexts:
         seen, spread = np.minimum(lengths, context), _spread(values[:, -context:])
         drift = (now - observed_mean(values[:, -context:])) / spread
-        share = seen / np.minimum(lengths, contexts[-1])
-        columns = (np.log(seen), share, seen / batch.season, _log_ratio(spread, whole), drift)
+        cut = 1 - seen / np.maximum(np.minimum(lengths, LONGEST_CONTEXT), 1)
+        columns = (np.log(seen), cut, seen / batch.season, _log_ratio(spread, whole), drift)
         table.append(np.column_stack(columns))
     return np.stack(table, axis=1)

@@ -9,7 +9,7 @@ from raytai.data.metrics import QUANTILES
 from raytai.data.panel import Panel
 from raytai.errors import ConfigError, ModelError
 from raytai.models.scaling import Scaler
-from raytai.models.spaces import Config, Space, seasonal_contexts, with_transforms
+from raytai.models.spaces import LONGEST_CONTEXT, Config, Space, seasonal_contexts, with_transforms
 from raytai.models.weights import model_file, model_settings
 
 if TYPE_CHECKING:
@@ -61,12 +61,13 @@ class Chronos:
     def space(self, freq: Frequency, horizon: int) -> Space:
         contexts = seasonal_contexts(freq, horizon, self.max_context)
         sizes = [*Space.grid(context_length=contexts, patch_size=[self.patch])]
-        short = [context for context in contexts if 2 * context <= min(self.max_context, 2048)]
+        short = [steps for steps in contexts if 2 * steps <= min(self.max_context, LONGEST_CONTEXT)]
         if short and season_length(freq) < self.patch and horizon <= 32:
             sizes += Space.grid(context_length=short, patch_size=[self.patch // 2])
         configs = with_transforms(Space(sizes), freq)
-        # Past 2,048 steps a run costs too much to be tried under every transform.
-        return Space(c for c in configs if c["context_length"] <= 2048 or c is configs.default)
+        return Space(
+            [configs.default, *(c for c in configs if c["context_length"] <= LONGEST_CONTEXT)]
+        )
 
     def check(self, config: Config, horizon: int) -> None:
         if config.get("context_length", 0) > self.max_context:
