@@ -34,7 +34,7 @@ def real_mix(panels: Collection[Panel]) -> list[tuple[Panel, float]]:
 
 
 def wide_mix(
-    panels: Collection[Panel], synthetic: float = 0.4, count: int = 16_000
+    panels: Collection[Panel], synthetic: float = 0.5, count: int = 16_000
 ) -> list[tuple[Panel, float]]:
     """The panels, coarser and summed versions of them, and a share of `count` generated series."""
     rng = np.random.default_rng(0)

@@ -15,7 +15,7 @@ from raytai.models.training import masked_mean, pinball
 from raytai.models.windows import Windows
 
 HORIZON = 48
-_BACKBONES = {"ssm": SpaceTime, "tm": Transformer}
+_BACKBONES: dict[str, type[SpaceTime] | type[Transformer]] = {"ssm": SpaceTime, "tm": Transformer}
 _INPUTS = {"": Plain, "ts": Timestamps, "la": Text}
 _FARTHEST = 15.0  # Deviations from the mean. No context of 192 steps holds a value past 14.
 
@@ -27,7 +27,7 @@ class PaperNetwork(Network):
         super().__init__()
         prefix, _, backbone = name.rpartition("-")
         self.extras = _INPUTS[prefix]()
-        self.backbone = _BACKBONES[backbone](self.extras.width)
+        self.backbone: SpaceTime | Transformer = _BACKBONES[backbone](self.extras.width)
         self.intervals = mlp(11, 32, 8)
 
     def forecast(self, context: Tensor, histories: Panel, horizon: int) -> Tensor:

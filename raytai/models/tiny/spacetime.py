@@ -26,12 +26,17 @@ def companion(a: Tensor) -> Tensor:
 
 
 def krylov(matrix: Tensor, vector: Tensor, count: int) -> Tensor:
-    """The columns v, Av, A²v, ... of each system, (systems, state, count), by doubling."""
-    columns = vector[..., None]
-    while (have := columns.shape[-1]) < count:
-        matrix = matrix @ matrix if have > 1 else matrix
-        columns = torch.cat([columns, matrix @ columns[..., : count - have]], -1)
-    return columns
+    """The columns v, Av, A²v, ... of each system, (systems, state, count).
+
+    A block of them is built by doubling and then stepped onwards, since squaring A costs the most.
+    """
+    block, power = vector[:, None], matrix.mT
+    while 12 * block.shape[1] < count:
+        block, power = torch.cat([block, block @ power], 1), power @ power
+    blocks = [block]
+    while len(blocks) * block.shape[1] < count:
+        blocks.append(blocks[-1] @ power)
+    return torch.cat(blocks, 1)[:, :count].mT
 
 
 class Encoder(nn.Module):

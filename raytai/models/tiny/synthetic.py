@@ -40,7 +40,7 @@ def _series(rng: Generator, length: int, periods: tuple[int, ...]) -> np.ndarray
     if periods and rng.random() < (0.6 if periods[0] > 200 else 0.85):
         season = _season(rng, length, periods) * _between(rng, 0.15, 3)
     if rng.random() < (0.04 if coarse else 0.15):
-        period = rng.choice([rng.integers(2, 32), 12, 6, _between(rng, 8, 300)])
+        period = rng.choice([float(rng.integers(2, 32)), 12, 6, _between(rng, 8, 300)])
         season += _season(rng, length, (period,)) * _between(rng, 0.2, 3)
     level = _wander(rng, length, _between(rng, 10, 3 * length)) * _between(rng, 0.03, 2)
     if rng.random() < (0.8 if coarse else 0.2):

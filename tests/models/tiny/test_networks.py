@@ -82,7 +82,9 @@ def test_cached_decoding_is_uncached_decoding_and_what_is_taught():
     context, extras = torch.randn(3, 20).double(), torch.randn(3, 32, 2).double()
     values = context
     for _ in range(12):
-        values = torch.cat([values, network.next_values(values, extras)[:, -1:]], 1)
+        values = torch.cat(
+            [values, network.next_values(values, extras, values.shape[1])[:, -1:]], 1
+        )
     torch.testing.assert_close(network(context, extras), values[:, 20:])
     torch.testing.assert_close(network.taught(context, values[:, 20:], extras), values[:, 20:])
 
