@@ -30,7 +30,7 @@ def plot_forecasts(panel: Panel, quantiles: np.ndarray, ids: Any = None) -> Figu
     figure = Figure(figsize=(11, 0.6 + 2.2 * lines), layout="constrained")
     for place, row in enumerate(rows, start=1):
         axes = figure.add_subplot(lines, columns, place)
-        recent = panel.take([row], last=max(4 * horizon, 2 * panel.season))
+        recent = panel.take([row], last=max(4 * horizon, 2 * panel.season, 48))
         stamps = recent.stamps(np.arange(-len(recent.values), horizon))
         if isinstance(stamps, pd.DatetimeIndex):
             stamps = stamps.tz_localize(None)  # Wall-clock time, as in the data.

@@ -35,7 +35,10 @@ def with_tune(panel: raytai.Panel) -> None:
         searcher = raytai.AmortizedSearcher(task, ranker=ranker)
         best = raytai.best_configs(raytai.tune.run(pool.trainable(task), searcher=searcher))
         seconds = time.perf_counter() - start
-    print(best.head().to_string(index=False, float_format="%.3f"), end="\n\n")
+    print(
+        best.drop(columns=["model", "loss"]).head().to_string(index=False, float_format="%.3f"),
+        end="\n\n",
+    )
 
     stock = raytai.evaluate(task.panel, HORIZON, model=MODEL, methods=[], windows=1).scores
     stock = stock[stock["method"] == "stock"]

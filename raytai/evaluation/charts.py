@@ -71,7 +71,8 @@ def intervals(summary: pd.DataFrame) -> bytes:
 def _ratio_ticks(axis: Axis) -> None:
     """Plain numbers on a log axis, which often spans only a few percent."""
     low, high = axis.get_view_interval()
-    axis.set_major_locator(MaxNLocator(6) if high < 4 * low else LogLocator(subs=(1, 2, 5)))
+    narrow = MaxNLocator(8, steps=(1, 2, 5, 10))
+    axis.set_major_locator(narrow if high < 4 * low else LogLocator(subs=(1, 2, 5)))
     axis.set_major_formatter(StrMethodFormatter("{x:g}"))
     axis.set_minor_locator(NullLocator())
 

@@ -177,6 +177,8 @@ def _caveats(contest: Contest, scores: pd.DataFrame) -> list[str]:
             "Times are wall-clock, since Ray actors did the work. A stock pipeline and seasonal "
             "naive ran in this process; leave out the pool to compare times like for like."
         )
+    if contest.trains():
+        notes.append("The model trains, and methods share its fits: the first to need one pays.")
     if "data" in getattr(contest.ranker, "about", {}):
         notes.append(
             "If the given ranker was fitted on the scored windows, raytai's rows are flattered; "

@@ -5,7 +5,6 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -34,7 +33,7 @@ MAX_LONG_SERIES = 24  # For Chronos-2, where series pass LONG points.
 LONG = 3000
 # What trying every config may take by default, in points that Bolt-tiny reads. It is counted, not
 # timed, so that the same call scores the same series on every machine.
-SEARCH_POINTS = 40_000_000
+SEARCH_POINTS = 25_000_000
 MIN_SEARCHED = 4
 _PRICES = {"chronos-bolt-tiny": 1, "chronos-2": 22}
 _USUAL_PRICE = 5
@@ -91,7 +90,7 @@ class Contest:
         limits = {"budget": budget, "max_series": max_series, "max_searched": max_searched}
         for name, limit in limits.items():
             check_count(name, 1 if limit is None else limit)
-        if not isinstance(seed, Integral) or seed < 0:
+        if not isinstance(seed, int | np.integer) or seed < 0:
             raise ConfigError(f"seed must be a whole number of 0 or more, not {seed!r}.")
         self.budget, self.space, self.seed, self.progress = budget, space, int(seed), progress
         self.notes: list[str] = []
@@ -144,7 +143,7 @@ class Contest:
         return history.take(rows[:2], last=self.task.horizon + 64)
 
     def warm_up(self, space: Space) -> None:
-        """Load whatever these configs need. A model that trains has its whole time counted."""
+        """Load whatever these configs need. A model that trains has nothing to load."""
         if not self.trains():
             kinds = Space(without(config, "context_length", "transform") for config in space)
             firsts = [next(c for c in space if kind.items() <= c.items()) for kind in kinds]
@@ -162,7 +161,7 @@ class Contest:
         """The series that leave a search a window of its own, and a history before that."""
         needed = (windows + 1) * horizon
         rows = np.flatnonzero(panel.lengths > needed)
-        rows = rows[[np.isfinite(panel.series(row)[:-needed]).any() for row in rows]]
+        rows = rows[[np.isfinite(panel.series(row)[:-needed]).any() for row in rows.tolist()]]
         if not len(rows):
             raise DataError(
                 f"Scoring {windows} window(s) of {horizon:,} steps needs a series with values "
@@ -218,7 +217,8 @@ class Losses:
         configs = merged[series, configs]
         wanted = np.zeros_like(known)
         wanted[series, configs] = True
-        runs = Runs.of(self.job.space, *np.nonzero(wanted & ~known), back)
+        rows, columns = np.nonzero(wanted & ~known)
+        runs = Runs.of(self.job.space, rows, columns, back)
         if len(runs):
             with self.costs[back].timing():
                 forecasts = self.job.pool.run(self.panel, self.horizon, runs, label=label)
