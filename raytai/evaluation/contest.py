@@ -18,6 +18,7 @@ from raytai.errors import ConfigError, DataError
 from raytai.execution.pool import ModelPool
 from raytai.execution.runs import Runs
 from raytai.execution.worker import model_name
+from raytai.forecasting import implied_model
 from raytai.models.auto import AUTO
 from raytai.models.registry import Model
 from raytai.models.spaces import Space, without
@@ -99,10 +100,7 @@ class Contest:
 
         panel = self._scorable(read(data, **options), horizon, windows)
         self.ranker = open_ranker(ranker)
-        if model is None:
-            implied = next(iter(pool.models)) if pool else AUTO
-            model = getattr(self.ranker, "about", {}).get("model", implied)
-        self.job = Job.of(panel, horizon, model, space, pool)
+        self.job = Job.of(panel, horizon, implied_model(model, self.ranker, pool), space, pool)
         self.stock = AUTO_STOCK if self.job.model == AUTO else self.job.model
         heavy = self.stock == AUTO_STOCK and np.median(panel.lengths) > LONG
         size = max_series or (MAX_LONG_SERIES if heavy else MAX_SERIES)
