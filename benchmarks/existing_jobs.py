@@ -76,10 +76,11 @@ def remember(folder, space, objective, configs, losses):
 
 
 def objectives(job, folder, name, count):
-    """The past series and the new ones: a seeded draw among those with a value in every window."""
+    """The past series and the new ones: a seeded draw of those that can be fitted and scored."""
     panel, horizon = read_panel(folder, name), int(read_catalog(folder).loc[name, "horizon"])
     windows = panel.matrix((LATER_WINDOWS + 1) * horizon).reshape(len(panel), -1, horizon)
     scorable = np.isfinite(windows).any(axis=2).all(axis=1) & (np.nanstd(windows[:, 0], axis=1) > 0)
+    scorable &= panel.lengths >= windows[0].size + 3 * panel.season
     rows = np.random.default_rng(0).permutation(np.flatnonzero(scorable))[: PAST_SEARCHES + count]
     drawn = [Objective(job["forecast"], panel.take([row]), horizon) for row in rows]
     return drawn[:PAST_SEARCHES], drawn[PAST_SEARCHES:]

@@ -63,6 +63,9 @@ def main() -> None:
         return {"mae": float(np.nanmean(np.abs(values[-horizon:] - predicted)))}
 
     for row, name in enumerate(task.panel.ids):
+        if np.isfinite(task.panel.series(row)[:-horizon]).sum() < 2 * season + 2:
+            print(f"{name}: left out, since it has too little history to learn from")
+            continue
         results = raytai.tune.run(
             ray.tune.with_parameters(train, values=task.panel.series(row)),
             searcher=raytai.AmortizedSearcher(task.panel.take([row]), memory=args.memory),
