@@ -105,6 +105,10 @@ class PoolTrainable(tune.Trainable):
     def reset_config(self, new_config: Config) -> bool:
         return True
 
+    def cleanup(self) -> None:
+        """Drop the dispatcher's handle now: at exit, Ray's SIGTERM may land in its finaliser."""
+        vars(self).pop("_scorer", None)
+
     def save_checkpoint(self, checkpoint_dir: str) -> None:
         """A trial has no state."""
 

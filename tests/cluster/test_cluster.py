@@ -20,6 +20,7 @@ ROOT = Path(__file__).parents[2]
 JOB = Path(__file__).with_name("job.py")
 SERIES = "panels/shops.parquet"
 # Each script's arguments for a small job, and a file that it must leave in the head's home.
+# demo.py takes no arguments that would make it small.
 SCRIPTS = {
     "searchers/tune_panel.py": (
         "--series 4 --baseline seasonal-naive --output picks.csv",
@@ -36,8 +37,8 @@ SCRIPTS = {
         "weights/ssm/model.safetensors",
     ),
     "trainers/train_pretrained.py": (
-        "panels --models chronos-bolt-tiny --losses losses --output rankers",
-        "rankers/chronos-bolt-tiny/*.json",
+        "panels --losses losses --output rankers",
+        "rankers/*.json",
     ),
 }
 
@@ -89,13 +90,14 @@ def test_the_results_equal_those_of_this_machine_alone(output):
 
 @pytest.fixture(scope="module")
 def panels(cluster, tmp_path_factory):
-    """Sends the head a catalog of one small panel."""
+    """Sends the head a small panel, and a catalog that lists one series of it."""
     folder = tmp_path_factory.mktemp("panels")
     values = 50 + np.random.default_rng(0).normal(size=(3, 60)).cumsum(axis=1)
     panel = Panel.from_arrays(values, freq="QS", start="2010-01-01")
     panel.to_frame().to_parquet(folder / "shops.parquet")
+    panel.take([0]).to_frame().to_parquet(folder / "shop.parquet")
     (folder / "catalog.csv").write_text(
-        "name,family,freq,horizon,description,real_timestamps\nshops,shops,QS,4,Sales,True\n"
+        "name,family,freq,horizon,description,real_timestamps\nshop,shop,QS,4,Sales,True\n"
     )
     cluster.ray("rsync-up", f"{folder}/", "~/panels/")
 
