@@ -28,6 +28,7 @@ from raytai.ranking.features import series_features
 PANELS = ("uber_pickups_hourly", "uci_electricity_hourly", "uci_electricity_35d_hourly")
 SERIES = 100
 SCORED = 4  # The last windows. Up to twelve before them are for choosing.
+EARLIER, LATER = slice(-SCORED), slice(-SCORED, None)
 FOLDS = 5  # The paper's 80/20 split of the series, rotated until each has been tested.
 FIXED_DAYS = (7, 15, 30, 45, 60)
 FIXED_PATCHES = (16, 32, 128)
@@ -57,7 +58,7 @@ def collect(task, space, model, folder):
         path = folder / "medians.npz"
         if not path.exists():
             series, window, config = np.indices((len(task.panel), SCORED, len(space)))
-            runs = Runs.of(space, series, config, task.backs[-SCORED:][window])
+            runs = Runs.of(space, series, config, task.backs[LATER][window])
             forecasts = pool.run(task.panel, task.horizon, replace(runs, fit_back=task.held_out))
             np.savez_compressed(path, medians=forecasts[..., MEDIAN].reshape(*series.shape, -1))
     return np.stack([profile.losses(name) for name in SCORES], axis=-1), np.load(path)["medians"]
@@ -65,50 +66,62 @@ def collect(task, space, model, folder):
 
 def score(task, forecast):
     """(series, scored windows, SCORES) of `forecast(window, histories)`."""
-    panel, backs = task.panel, task.backs[-SCORED:]
+    panel, backs = task.panel, task.backs[LATER]
     rows = np.arange(len(panel))
     made = (forecast(window, panel.take(back=back)) for window, back in enumerate(backs))
     return np.stack([measure(panel, rows, *pair) for pair in zip(backs, made, strict=True)], axis=1)
 
 
+def rank(features, errors, space, windows, learned=slice(None)):
+    """Expected ranks on the scored windows, by a ranker fitted on some series and windows."""
+    losses = np.concatenate(errors[learned, windows])
+    history, config = np.indices(losses.shape).reshape(2, -1)
+    trials = pd.DataFrame({"history": history, "config": config, "loss": losses.ravel()})
+    ranker = raytai.Ranker.fit(np.concatenate(features[learned, windows]), space, trials, {})
+    return ranker.predict(np.concatenate(features[:, LATER]), space).reshape(errors[:, LATER].shape)
+
+
 def cross_rank(features, errors, space, windows):
-    """Each scored window's configs, best first, by a ranker fitted on `windows` of other series."""
+    """The same, each series by a ranker that never saw it."""
     folds = np.random.default_rng(0).permutation(len(errors)) % FOLDS
-    order = np.empty((len(errors), SCORED, len(space)), dtype=int)
-    for fold in np.unique(folds):
-        tested = folds == fold
-        losses = np.concatenate(errors[~tested, windows])
-        history, config = np.indices(losses.shape).reshape(2, -1)
-        trials = pd.DataFrame({"history": history, "config": config, "loss": losses.ravel()})
-        ranker = raytai.Ranker.fit(np.concatenate(features[~tested, windows]), space, trials, {})
-        ranks = ranker.predict(np.concatenate(features[tested, -SCORED:]), space)
-        order[tested] = ranks.argsort(axis=1, kind="stable").reshape(-1, SCORED, len(space))
-    return order
+    ranks = [rank(features, errors, space, windows, folds != fold) for fold in np.unique(folds)]
+    return np.stack(ranks)[folds, np.arange(len(errors))]
 
 
 def choose(task, space, scores, medians):
     """The scores of each way to choose among the published configs."""
-    errors, earlier, scored = scores[..., MAE], slice(-SCORED), slice(-SCORED, None)
+    errors = scores[..., MAE]
     series, window = np.ogrid[: len(task.panel), :SCORED]
     features = np.stack([series_features(task.panel.take(back=back)) for back in task.backs], 1)
-    order = cross_rank(features, errors, space, earlier)
     previous = np.concatenate(errors[:, -SCORED - 1 : -1])
     studies = np.arange(len(previous))
     searched = search(Knobs(raytai.Space(space)), studies.tolist(), lambda c: previous[studies, c])
-    picks = {
-        "default config": 0,
-        "fixed, on earlier windows": np.nanmean(errors[:, earlier], axis=(0, 1)).argmin(),
-        f"Optuna, {TRIALS} trials": searched.reshape(-1, SCORED),
-        "ranker": order[..., 0],
-        "ranker, on the same days*": cross_rank(features, errors, space, scored)[..., 0],
-        "best of the space*": np.nanmean(errors[:, scored], axis=(0, 1)).argmin(),
-        "each window's best*": np.nan_to_num(errors[:, scored], nan=np.inf).argmin(axis=-1),
+    so_far = np.nancumsum(errors, axis=1)[:, -SCORED - 1 : -1]
+    honest = {
+        "fixed, on earlier windows": np.nanmean(errors[:, EARLIER], axis=(0, 1)),
+        "ranker": cross_rank(features, errors, space, EARLIER),
+        "ranker, fitted on all series": rank(features, errors, space, EARLIER),
+        "each series' best so far": so_far,
     }
-    rows = {name: scores[:, scored][series, window, pick] for name, pick in picks.items()}
-    blend = medians[series[..., None], window[..., None], order[..., :3]].mean(axis=2)
-    top = score(task, lambda window, _: blend[:, window, :, None].repeat(len(QUANTILES), axis=2))
-    top[..., [SCORES.index("sql"), SCORES.index("coverage")]] = np.nan  # Only medians are kept.
-    return rows | {"ranker, mean of top three": top}
+    hindsight = {
+        "ranker, fitted on the same days*": cross_rank(features, errors, space, LATER),
+        "best of the space*": np.nanmean(errors[:, LATER], axis=(0, 1)),
+        "each window's best*": np.nan_to_num(errors[:, LATER], nan=np.inf),
+    }
+    picks = {"default config": 0, f"Optuna, {TRIALS} trials": searched.reshape(-1, SCORED)}
+    picks |= {name: losses.argmin(axis=-1) for name, losses in (honest | hindsight).items()}
+    rows = {name: scores[:, LATER][series, window, pick] for name, pick in picks.items()}
+    for name, losses in honest.items():
+        top = losses.argsort(axis=-1, kind="stable")[..., :3]
+        blend = medians[series[..., None], window[..., None], top].mean(axis=2)
+        rows[f"{name}, top three"] = score_medians(task, blend)
+    return rows
+
+
+def score_medians(task, medians):
+    scores = score(task, lambda window, _: medians[:, window, :, None].repeat(len(QUANTILES), 2))
+    scores[..., [SCORES.index("sql"), SCORES.index("coverage")]] = np.nan
+    return scores
 
 
 def experiment(panel, horizon, model, folder):
@@ -119,7 +132,7 @@ def experiment(panel, horizon, model, folder):
     grid = [] if stock else raytai.Space.grid(context_length=contexts, patch_size=FIXED_PATCHES)
     every = raytai.Space([*space, *grid])
     scores, medians = collect(task, every, model, folder)
-    fixed = [scores[:, -SCORED:, every.index(config)] for config in grid] or [
+    fixed = [scores[:, LATER, every.index(config)] for config in grid] or [
         score(task, lambda _, past, context=context: model.stock(past, horizon, context))
         for context in contexts
     ]
@@ -139,11 +152,14 @@ def experiment(panel, horizon, model, folder):
 def report(scores):
     scores = scores.assign(runs=np.nan, cpu_seconds=np.nan, wall_seconds=np.nan)
     ratios = ["mae_ratio", "mae_low", "mae_high", "mase_ratio", "smape_ratio", "sql_ratio"]
-    for name, table in by_panel(scores, reference=REFERENCE).groupby("panel", sort=False):
-        columns = ["mae", "mase", "smape", "coverage", *ratios]
-        print(f"\n{name}\n{table.droplevel('panel')[columns].round(3).to_string()}")
-    overall = summarise(scores, reference=REFERENCE)[[*ratios, "mae_worst"]]
-    print(f"\nGeometric means of the ratios to {REFERENCE}\n{overall.round(3).to_string()}")
+    panels = by_panel(scores, reference=REFERENCE).groupby("panel", sort=False)
+    tables = {name: table.droplevel("panel") for name, table in panels}
+    if len(tables) > 1:
+        tables["Geometric means"] = summarise(scores, reference=REFERENCE)
+    for name, table in tables.items():
+        table = table.assign(sql_ratio=table["sql_ratio"].where(table["coverage"].notna()))
+        table = table[["mae", "mase", "smape", "coverage", *ratios]].rename_axis(None)
+        print(f"\n{name}; ratios are to {REFERENCE}\n{table.round(3).to_string(na_rep='-')}")
 
 
 def main():

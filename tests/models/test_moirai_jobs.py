@@ -97,7 +97,7 @@ def test_one_command_runs_the_published_experiment(trained, tmp_path, monkeypatc
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("sys.argv", ["", "days.csv", "--horizon", "2", "--model", trained])
     runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/published.py"), run_name="__main__")
-    lines = capsys.readouterr().out.splitlines()[4:14]
+    lines = capsys.readouterr().out.splitlines()[3:]
     errors = {line.split("  ")[0]: float(line.split()[-10]) for line in lines}
     assert 0 < errors["each window's best*"] <= errors["ranker"]
     assert errors["best of the space*"] <= errors["fixed, on earlier windows"]
