@@ -1,7 +1,8 @@
 """`raytai.forecast`: choose each series' configs, run them, and say what was chosen."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 DEFAULT_BUDGET = 8
-AUTO_BUDGET = 4
+AUTO_BUDGET = 6
 MAX_FORECAST_ROWS = 50_000_000
 
 
@@ -108,22 +109,15 @@ def forecast(
             raise ConfigError("config= leaves nothing to choose; drop budget=, ranker= and space=.")
         blend = Blend.single(_fixed(job, config, panel, horizon), np.zeros(len(panel), dtype=int))
     else:
-        priced = job.model == AUTO and space is None
-        runs = (AUTO_BUDGET if priced else DEFAULT_BUDGET) if budget is None else budget
-        choosing: dict[str, Any] = {"ranker": ranker, "space": space, "budget": runs}
-        selection = select(
-            panel,
-            horizon,
-            pool=job.pool,
-            model=job.model,
-            blend=True,
-            progress=progress,
-            **choosing,
-        )
-        if priced and budget in (None, 1):
+        choose = partial(select, panel, horizon, pool=job.pool, model=job.model, ranker=ranker)
+        if job.model == AUTO and space is None and budget in (None, 1):
+            # Backtests on Chronos-2 gain less than they cost, so the allowance goes to the blend.
+            selection = replace(choose(progress=progress), spare=budget or AUTO_BUDGET)
             costs = run_costs(selection.space, panel.lengths, horizon)
             blend = choose_blend(selection, costs, allowance(costs[:, 0], single=budget == 1))
         else:
+            runs = DEFAULT_BUDGET if budget is None else budget
+            selection = choose(space=space, budget=runs, blend=True, progress=progress)
             blend = choose_blend(selection)
 
     quantiles = blend.run(job.pool, panel, horizon, progress=progress)
@@ -181,7 +175,7 @@ def _frame(panel: Panel, quantiles: np.ndarray) -> pd.DataFrame:
 
 
 def _prepend(frame: pd.DataFrame, name: str, values: pd.Index) -> None:
-    """Put a user's column first. Where one of ours has its name, such as "model", it gains "_id"."""
+    """Put a user's column first. If one of ours has its name, such as "model", it gains "_id"."""
     while name in frame:
         name += "_id"
     frame.insert(0, name, values)
@@ -190,12 +184,17 @@ def _prepend(frame: pd.DataFrame, name: str, values: pd.Index) -> None:
 def _explain(
     panel: Panel, model: str, blend: Blend, selection: Selection | None, failures: dict[Any, str]
 ) -> pd.DataFrame:
-    knobs = pd.DataFrame([{"model": model, **config} for config in blend.space])
-    labels = [" ".join(f"{k}={v}" for k, v in config.items()) or model for config in blend.space]
+    configs = [{"model": model, **config} for config in blend.space]
+    knobs = pd.DataFrame(configs)
+    labels = [
+        " ".join(str(value) if knob == "model" else f"{knob}={value}" for knob, value in c.items())
+        for c in configs
+    ]
     blends, reasons = [], []
     for row, (id, members) in enumerate(zip(panel.ids, blend.members, strict=True)):
         members = members[blend.weights[row] > 0]
-        blends.append(" | ".join(labels[member] for member in members))
+        shares = zip(blend.weights[row], members, strict=False)
+        blends.append(" | ".join(f"{share:.0%} {labels[member]}" for share, member in shares))
         failure = failures.get(id)
         reasons.append(f"no forecast: {failure}" if failure else _reason(selection, row, members))
     frame = knobs.take(blend.members[:, 0]).reset_index(drop=True)

@@ -8,9 +8,9 @@ from raytai.models.spaces import Space
 
 AUTO = "auto"
 # CPU time of a run, in Chronos-2 tokens: for each token, and once.
-_PRICES = {"chronos-2": (1.0, 1.0), "chronos-bolt-small": (0.22, 0.5)}
+# Bolt-small is left out: in a blend it did no better than Bolt-tiny, at four times the price.
+_PRICES = {"chronos-2": (1.0, 1.0), "chronos-bolt-tiny": (0.05, 0.6)}
 AUTO_MODELS = tuple(_PRICES)
-_PATCH = 16
 
 
 def auto_space(freq: Frequency, horizon: int) -> Space:
@@ -24,11 +24,17 @@ def run_costs(space: Space, lengths: np.ndarray, horizon: int) -> np.ndarray:
     per_token, once = np.array([_PRICES[config["model"]] for config in space]).T
     seen = np.minimum(lengths[:, None], [config["context_length"] for config in space])
     two = np.array([config["model"] == "chronos-2" for config in space])
-    tokens = np.ceil(seen / _PATCH) + 1 + two * np.ceil(horizon / _PATCH)
+    patch = np.array([config["patch_size"] for config in space])
+    tokens = np.ceil(seen / patch) + 1 + two * np.ceil(horizon / patch)
     passes = np.where(two, 1, 1 + 9 * ((horizon - 1) // 64))  # Bolt continues nine paths.
     return (per_token * tokens + once) * passes
 
 
-def allowance(stock_costs: np.ndarray, *, single: bool) -> np.ndarray:
-    """What each series may cost: a share of stock Chronos-2, plus a little that suits short ones."""
-    return 0.15 * stock_costs + 20 if single else 0.4 * stock_costs + 40
+def allowance(default_costs: np.ndarray, *, single: bool) -> np.ndarray:
+    """What each series may cost, from what the default config would.
+
+    Long series get a small share of it. Short ones get up to what the makers' pipeline spends,
+    which is about one and a half times that.
+    """
+    share, extra, most = (0.1, 36, 1.0) if single else (0.45, 25, 1.5)
+    return np.minimum(share * default_costs + extra, most * default_costs)

@@ -17,11 +17,12 @@ Config = dict[str, Any]
 PUBLISHED_DAYS = (7, 14, 21, 28, 35, 42, 49)
 # Past this many steps a run costs too much for anything but a model's default config.
 LONGEST_CONTEXT = 2048
+_ENCODER = json.JSONEncoder(sort_keys=True, default=lambda value: value.item())
 
 
 def config_key(config: Mapping[str, Any]) -> str:
     """A config as canonical JSON: equal configs give equal keys."""
-    return json.dumps(config, sort_keys=True, default=lambda value: value.item())
+    return _ENCODER.encode(config)
 
 
 def without(config: Mapping[str, Any], *knobs: str) -> Config:
@@ -35,7 +36,7 @@ class Space(Sequence[Config]):
         keys = dict.fromkeys(config_key(config) for config in configs)
         if not keys:
             raise ConfigError("A space needs at least one config; use Space([{}]) for no knobs.")
-        self._configs: list[Config] = [json.loads(key) for key in keys]
+        self._configs: list[Config] = json.loads(f"[{','.join(keys)}]")
 
     @classmethod
     def grid(cls, **knobs: Iterable[Any]) -> "Space":

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from raytai.data.frequencies import cycles
-from raytai.data.metrics import observed_mean
+from raytai.data.metrics import MEDIAN, observed_mean
 from raytai.data.panel import Panel
 from raytai.errors import ConfigError
 from raytai.models import components
@@ -47,6 +47,10 @@ _NAMES = (
     "ratio",
 )
 _MAX_LOOKBACK = 8192
+# A profile fitted on the history absorbs some of its noise, so the model sees less than the future
+# will bring. For a mean of n cycles the shortfall is sqrt((n + 1) / (n - 1)).
+_FITTED = {"season", "cycles", *_DIVISORS}
+_WIDENING = ((components.MEMORY + 1) / (components.MEMORY - 1)) ** 0.5
 
 
 def steps(name: str) -> list[str]:
@@ -117,7 +121,14 @@ def apply(name: str, histories: Panel, context: int, horizon: int) -> tuple[np.n
     state = Transformed(histories.matrix(width))
     for step in steps(name):
         state = state.then(step, histories, horizon)
+    if _FITTED & set(steps(name)):
+        return state.values[:, -context:], lambda forecasts: state.inverse(_widened(forecasts))
     return state.values[:, -context:], state.inverse
+
+
+def _widened(forecasts: np.ndarray) -> np.ndarray:
+    median = forecasts[..., MEDIAN, None]
+    return median + _WIDENING * (forecasts - median)
 
 
 def _remove(

@@ -13,12 +13,13 @@ from raytai.models.spaces import Space, without
 from raytai.progress import progress_bar
 from raytai.ranking.selection import Selection
 
-DIVERSITY = 0.08  # What an even blend of two wholly unlike configs gains, times two.
+DIVERSITY = 0.1  # What an even blend of two wholly unlike configs gains, times two.
+MIN_GAIN = 0.0002  # What one more run must promise.
 
 
 @dataclass(frozen=True, eq=False)
 class Blend:
-    """Each series' configs, heaviest first.
+    """Each series' configs, best first.
 
     Attributes:
         space: The configs that `members` points into.
@@ -71,22 +72,21 @@ def choose_blend(
     apart = np.zeros(scores.shape, dtype=np.float32)  # Each config's distance from the blend.
     for slot in range(selection.spare):
         if costs is not None and allowance is not None:
-            cheapest = np.where(np.isfinite(scores), costs, np.inf).min(axis=1) * (slot == 0)
+            cheapest = 0 if slot else np.where(np.isfinite(scores), costs, np.inf).min(axis=1)
             scores[costs > np.maximum(allowance, cheapest)[:, None]] = np.inf
-        share = 1 / (slot + 1)
-        gains = share * scores - 2 * share * (1 - share) * DIVERSITY * apart
-        pick = gains.argmin(axis=1)
-        before = mean - DIVERSITY * bonus
-        after = (1 - share) * mean - DIVERSITY * (1 - share) ** 2 * bonus + gains[rows, pick]
+        shares, after = _joined(scores, mean[:, None], bonus[:, None], apart, slot)
+        pick = after.argmin(axis=1)
+        grows = after[rows, pick] < mean - DIVERSITY * bonus - MIN_GAIN
         # With no evidence every score is equal, and the default runs alone.
-        grows = (after < before) & bool(selection.basis) if slot else np.ones(len(rows), dtype=bool)
+        grows = grows & bool(selection.basis) if slot else np.ones(len(rows), dtype=bool)
         on, pick = rows[grows], pick[grows]
+        share = shares[on, pick].astype(float)
         members[on, slot] = pick
-        weights[on] *= 1 - share
+        weights[on] *= 1 - share[:, None]
         weights[on, slot] = share
         mean[on] = (1 - share) * mean[on] + share * scores[on, pick]
         bonus[on] = (1 - share) ** 2 * bonus[on] + 2 * share * (1 - share) * apart[on, pick]
-        apart[on] = (1 - share) * apart[on] + share * distances[pick]
+        apart[on] += share[:, None] * (distances[pick] - apart[on])
         scores[on, pick] = np.inf
         scores[~grows] = np.inf
         if costs is not None and allowance is not None:
@@ -94,11 +94,26 @@ def choose_blend(
     return Blend(selection.space, members, weights)
 
 
+def _joined(
+    scores: np.ndarray, mean: np.ndarray, bonus: np.ndarray, apart: np.ndarray, slot: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The weight at which each config would best join a blend, and the blend's score if it did."""
+    if not slot:
+        return np.ones(scores.shape), scores
+    slope = mean - scores + 2 * DIVERSITY * (apart - bonus)
+    curve = 2 * DIVERSITY * np.maximum(2 * apart - bonus, 1e-6)
+    shares = np.clip(slope / curve, 0.05, 1 / (slot + 1))
+    rest = 1 - shares
+    return shares, rest * (mean - DIVERSITY * (rest * bonus + 2 * shares * apart)) + shares * scores
+
+
 def _distances(space: Space) -> np.ndarray:
     """How unlike two configs' forecasts are, from 0 to about 1, (configs, configs)."""
     steps = [transforms.steps(config.get("transform", "none")) for config in space]
     traits = [[step in own for own in steps] for step in transforms.STEPS]
     knobs = Space(without(config, "transform") for config in space).knobs
-    traits += [[str(config.get(knob)) for config in space] for knob in knobs]
+    # Two models disagree about as much as three other knobs make one model disagree with itself.
+    counted = [*knobs, "model", "model"]
+    traits += [[str(config.get(knob)) for config in space] for knob in counted]
     differences = sum(np.not_equal.outer(trait, trait).astype(np.float32) for trait in traits)
     return np.sqrt(differences / 4)

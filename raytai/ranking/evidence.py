@@ -13,7 +13,7 @@ from raytai.models import transforms
 from raytai.models.spaces import Config, Space
 
 # Prior standard deviations, as shares of the default's error.
-EFFECT_WITH_RANKER, EFFECT_WITHOUT = 0.02, 0.06
+EFFECT_WITH_RANKER, EFFECT_WITHOUT = 0.025, 0.06
 TRUST = 0.3  # Of the factor by which the ranker's scores are off on this panel.
 SAME_DATE = 0.03  # The correlation of two series' luck in one window.
 

@@ -19,15 +19,14 @@ from raytai.ranking.ranker import QUIET_AND_REPEATABLE
 
 # One forbids derivatives, and the other is the demo's data.
 NEVER_SHIPPED = ("ett", "nyc_flights")
-ROUNDS = 200
+ROUNDS = 250
 SETTINGS = {
     "objective": "huber",
-    "alpha": 0.5,
+    "alpha": 0.3,
     "learning_rate": 0.05,
     "num_leaves": 31,
-    "min_data_in_leaf": 300,
-    "feature_fraction": 0.4,
-    "extra_trees": True,
+    "min_data_in_leaf": 600,
+    "feature_fraction": 0.25,
     "max_bin": 63,
     "num_threads": 1,
 }
