@@ -32,7 +32,7 @@ from raytai.ranking.selection import select
 
 MODEL, HORIZON, TRIALS = "chronos-bolt-tiny", 24, 20
 PANELS = ["beijing_air", "nyc_flights", "power_plants", "homes_load", "homes_solar"]
-BATCHES = (8, 16, 32, 64, 256)
+BATCHES = (4, 16, 64)
 
 
 def seconds(work, clock=time.process_time):

@@ -4,7 +4,7 @@ import pytest
 
 from raytai.models.registry import NAMES
 
-# Bolt-small runs the same code as Bolt-tiny, and "auto" includes it.
+# Bolt-small runs the same code as Bolt-tiny.
 FORECASTERS = [name for name in NAMES if name != "chronos-bolt-small"]
 
 

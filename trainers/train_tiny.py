@@ -1,7 +1,7 @@
 """Train tiny models from nothing, one Tune trial each, on this machine or a cluster.
 
 python trainers/train_tiny.py PANELS --output weights
-python trainers/train_tiny.py PANELS --models tiny --batch-size 512 --learning-rate 0.005
+python trainers/train_tiny.py PANELS --models tiny --steps 6000 --batch-size 32
 ray submit cluster.yaml trainers/train_tiny.py -- /data/panels --output s3://bucket/weights
 
 PANELS is a folder with `catalog.csv`, whose five test families are left out, or one file of series.

@@ -19,7 +19,7 @@ logger = logging.getLogger(__name__)
 def best_configs(
     results: ExperimentAnalysis | ResultGrid, *, metric: str | None = None, mode: str | None = None
 ) -> pd.DataFrame:
-    """Each series' best trial, one row per series.
+    """Each series' best trial, one row per series, in the panel's order.
 
     Args:
         results: What `tune.run` or `Tuner.fit` returned for a task.
@@ -39,12 +39,13 @@ def best_configs(
     if reported and metric not in reported:
         raise ConfigError(f"No trial reported {metric!r}; name one that they did with metric=.")
     by_series: dict[Any, list[Trial]] = {}
-    for trial in analysis.trials:
-        if "series" not in trial.config:
-            raise ConfigError(
-                "best_configs reads experiments that searched a Task; for one series, use Tune's "
-                "own `best_config` or `get_best_result()`."
-            )
+    if not all("series" in trial.config for trial in analysis.trials):
+        raise ConfigError(
+            "best_configs reads experiments that searched a Task; for one series, use Tune's own "
+            "`best_config` or `get_best_result()`."
+        )
+    # A tag starts with the trial's number. A restored experiment lists its trials in any order.
+    for trial in sorted(analysis.trials, key=lambda trial: int(trial.experiment_tag.split("_")[0])):
         by_series.setdefault(trial.config["series"], []).append(trial)
 
     rows = [_summarise(trials, metric, mode) for trials in by_series.values()]

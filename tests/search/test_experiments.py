@@ -42,6 +42,8 @@ def test_a_panel_gives_one_row_per_series_with_its_baseline_beside_it(task, pool
     runs = Runs.of([{"model": "seasonal-naive"}], np.arange(3), 0, 12)
     naive = score_windows(task.panel, runs.series, 12, pool.run(task.panel, 12, runs))["mase"]
     assert table["seasonal-naive_loss"][:3].tolist() == pytest.approx(naive)
+    results.trials.reverse()  # As after a restore.
+    assert best_configs(results).equals(table)
     assert "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS" not in os.environ
     with pytest.raises(ConfigError, match="No trial reported 'rmse'"):
         best_configs(results, metric="rmse")

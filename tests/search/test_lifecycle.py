@@ -147,9 +147,10 @@ def test_a_ranker_learns_from_experiments_on_disk_and_starts_a_search(run, tmp_p
 
 
 KILLED_JOB = """
-import os, signal, sys, time, numpy, ray
+import os, signal, sys, numpy, ray
 from ray import tune
 from raytai import AmortizedSearcher
+from raytai.search.caller import calling_controller
 
 address, folder = sys.argv[1:]
 ray.init(address)
@@ -158,9 +159,11 @@ driver = os.getpid()
 
 class Kill(tune.Callback):
     def on_trial_complete(self, iteration, trials, trial, **info):
-        if os.getpid() == driver and sum(each.is_finished() for each in trials) == 3:
-            time.sleep(1)  # Tune copies its snapshot in the background.
-            os.kill(os.getpid(), signal.SIGKILL)
+        before = sum(each.is_finished() for each in trials)
+        if os.getpid() == driver and before == 1:
+            calling_controller().checkpoint(force=True, wait=True)
+        if os.getpid() == driver and before == 3:  # Two trials past the last snapshot.
+            os.kill(driver, signal.SIGKILL)
 
 def train(config):
     return {"score": config["x"]}
@@ -179,14 +182,9 @@ tune.Tuner(
 
 
 def test_a_killed_job_keeps_its_finished_trials_and_is_restored(ray_cluster, tmp_path):
-    environment = {**os.environ, "TUNE_GLOBAL_CHECKPOINT_S": "0"}
-    command = [
-        sys.executable,
-        "-c",
-        KILLED_JOB,
-        ray.get_runtime_context().gcs_address,
-        str(tmp_path),
-    ]
+    environment = {**os.environ, "TUNE_GLOBAL_CHECKPOINT_S": "1000"}
+    address = ray.get_runtime_context().gcs_address
+    command = [sys.executable, "-c", KILLED_JOB, address, str(tmp_path)]
     assert subprocess.run(command, env=environment, timeout=300).returncode == -signal.SIGKILL
     finished = remembered(tmp_path / "m")
     assert len(finished) == 4
