@@ -1,4 +1,4 @@
-"""Settling a call's `model=`, `space=` and `pool=`, and refusing what cannot run, before it runs."""
+"""Settling a call's `model=`, `space=` and `pool=`, and refusing early what cannot run."""
 
 from dataclasses import dataclass
 from typing import Any

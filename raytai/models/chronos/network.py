@@ -7,6 +7,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+# Torch multiplies float32 through MKL, which runs at half of oneDNN's speed on AMD's AVX-512.
+_ONEDNN = (
+    torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
+)
+_ONEDNN_FROM = 5_000_000  # Multiplications. Below this, compiling a new shape costs more.
+
 
 class Network(ABC):
     """Maps standardised contexts to standardised quantiles, at most `reach` steps ahead.
@@ -34,7 +40,11 @@ class Network(ABC):
 
     def linear(self, name: str, x: Tensor) -> Tensor:
         weight, bias = self.weights[f"{name}.weight"], self.weights.get(f"{name}.bias")
-        return functional.linear(x.to(weight.dtype), weight, bias)
+        x = x.to(weight.dtype)
+        large = x.numel() * len(weight) >= _ONEDNN_FROM
+        if _ONEDNN and large and x.is_cpu and x.dtype == torch.float32:
+            return torch.ops.mkldnn._linear_pointwise(x.contiguous(), weight, bias, "none", [], "")
+        return functional.linear(x, weight, bias)
 
     def norm(self, name: str, x: Tensor) -> Tensor:
         power = torch.linalg.vector_norm(x, dim=-1, keepdim=True).square_() / x.shape[-1]
