@@ -49,7 +49,7 @@ def run(trainable: Any, *, searcher: Searcher | None = None, **options: Any) -> 
     scheduler = options.get("scheduler")
     scheduler = create_scheduler(scheduler) if isinstance(scheduler, str) else scheduler
     options["scheduler"] = scheduler if isinstance(scheduler, PerSeries) else PerSeries(scheduler)
-    defaults = {
+    defaults: dict[str, Any] = {
         "num_samples": inner.plan.size * repeats,
         "reuse_actors": _can_reset(trainable),
         "raise_on_failed_trial": False,

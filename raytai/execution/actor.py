@@ -53,7 +53,7 @@ class ModelActor:
     def run(self, job: Job, runs: Runs, barred: dict[int, str]) -> Outcome | RaytaiError:
         """Make the runs, except those of the `barred` series, which are known to crash."""
         try:
-            panel = self._panel(job.panel)
+            panel: Any = self._panel(job.panel)
             if not barred:
                 return self._worker.run(panel, job.horizon, runs)
             outcome = Outcome.blank(len(runs), job.horizon)

@@ -18,7 +18,7 @@ from raytai.execution.chunks import Chunk, cut
 from raytai.execution.placement import Plan
 from raytai.execution.runs import Runs
 from raytai.execution.worker import Outcome, Worker
-from raytai.models.registry import NAMES, Model, get_forecaster
+from raytai.models.registry import NAMES, Model, get_forecaster, listed
 from raytai.progress import progress_bar
 
 if TYPE_CHECKING:
@@ -89,7 +89,7 @@ class ModelPool:
         self.failures: dict[Hashable, str] = {}
         # A short name is sent as it is, so that each node finds its own copy of the weights.
         self._portable = []
-        for model in models if isinstance(models, list | tuple) else [models]:
+        for model in listed(models):
             forecaster = get_forecaster(model)
             if forecaster.name not in self.models:
                 self.models[forecaster.name] = forecaster

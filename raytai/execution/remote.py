@@ -56,11 +56,8 @@ class Actors:
         options = {"max_restarts": 3, "max_task_retries": 3, "max_concurrency": 100_000}
         # Pickled references stay valid for the whole job, as that restart requires.
         packed = ray.cloudpickle.dumps([_put(model) for model in models])
-        self.dispatcher = (
-            ray.remote(Dispatcher)
-            .options(num_cpus=0, scheduling_strategy=here, **options)
-            .remote(uuid.uuid4().hex, plan, packed, timeout, grows)
-        )
+        actor: Any = ray.remote(Dispatcher).options(num_cpus=0, scheduling_strategy=here, **options)
+        self.dispatcher = actor.remote(uuid.uuid4().hex, plan, packed, timeout, grows)
         try:
             receive(self.dispatcher.start.remote())
         except BaseException:

@@ -2,8 +2,10 @@
 
 import functools
 import os
+from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
+from typing import cast
 
 from raytai.errors import ModelError
 from raytai.models.forecaster import Forecaster
@@ -49,6 +51,11 @@ def get_forecaster(model: Model) -> Forecaster:
         f"{model!r} is no model: pass a name, a folder, or an object with `name`, `space` and "
         "`predict` (see raytai.Forecaster)."
     )
+
+
+def listed(models: Model | Sequence[Model]) -> list[Model]:
+    """One model or several, as a list."""
+    return list(models) if isinstance(models, list | tuple) else [cast(Model, models)]
 
 
 @functools.lru_cache(maxsize=16)

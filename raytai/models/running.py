@@ -48,7 +48,7 @@ def run(
     forecasts = _predict(model, contexts, horizon, config)
     for rows, inverse in inverses:
         forecasts[rows] = inverse(forecasts[rows])
-    for row in np.flatnonzero(np.isnan(forecasts[:, 0, 0])):
+    for row in np.flatnonzero(np.isnan(forecasts[:, 0, 0])).tolist():
         forecasts[row] = _after_a_long_gap(histories.series(row))
     forecasts.sort(axis=-1)
     lowest = np.array([_lowest(histories.series(row)) for row in range(len(histories))])

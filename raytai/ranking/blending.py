@@ -1,6 +1,7 @@
 """Blending a series' best configs: averaging their quantiles cancels part of their errors."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -110,7 +111,7 @@ def _joined(
 def _distances(space: Space) -> np.ndarray:
     """How unlike two configs' forecasts are, from 0 to about 1, (configs, configs)."""
     steps = [transforms.steps(config.get("transform", "none")) for config in space]
-    traits = [[step in own for own in steps] for step in transforms.STEPS]
+    traits: list[list[Any]] = [[step in own for own in steps] for step in transforms.STEPS]
     knobs = Space(without(config, "transform") for config in space).knobs
     # Two models disagree about as much as three other knobs make one model disagree with itself.
     counted = [*knobs, "model", "model"]

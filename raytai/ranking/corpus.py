@@ -54,7 +54,7 @@ def sources(folder: Path, name: str) -> Iterator[Source]:
         factor = round(step_seconds(to_offset(freq)) / step_seconds(panel.freq))
         if 1 < factor <= 48 and np.median(panel.lengths) // factor >= _SHORTEST[freq]:
             rows = np.flatnonzero(panel.lengths // factor >= _SHORTEST[freq])
-            tails = (panel.series(row)[panel.lengths[row] % factor :] for row in rows)
+            tails = (panel.series(row)[panel.lengths[row] % factor :] for row in rows.tolist())
             means = [observed_mean(tail.reshape(-1, factor)) for tail in tails]
             coarse = Panel.from_arrays(means, freq=freq)
             yield _source(f"{name}@{freq}", entry["family"], coarse, horizon)

@@ -92,8 +92,10 @@ class PairFeatures:
         halved = [[config.get("patch_size") == 8] for config in space]
         shared = np.tile([histories.season, horizon / histories.season], (len(space), 1))
         series = np.hstack([series, transform[:, transform_of[0], : len(_PROBES)]])
-        blocks = (np.where(np.isfinite(b), b, np.nan) for b in (series, transform, context))
-        return cls(*blocks, transform_of[1:], context_of, np.hstack([shared, halved, used]))
+        for block in (series, transform, context):
+            block[np.isinf(block)] = np.nan
+        fixed = np.hstack([shared, halved, used])
+        return cls(series, transform, context, transform_of[1:], context_of, fixed)
 
     def pooled(self, rows: np.ndarray) -> np.ndarray:
         """What the series `rows` say together about each config, (configs, features)."""

@@ -8,6 +8,7 @@ and is read from there. Nothing is changed.
 import inspect
 from collections.abc import Iterator
 from types import FrameType
+from typing import Any
 
 import ray.tune
 from ray.tune.execution.tune_controller import TuneController
@@ -25,10 +26,10 @@ def calling_controller() -> TuneController | None:
 def object_names() -> dict[str, list[str]]:
     """The objects at each path of the calling experiment's space, such as a choice of classes."""
     runs = (frame for frame in _frames() if frame.f_code is ray.tune.run.__code__)
-    resolvers = next((frame.f_locals.get("placeholder_resolvers", {}) for frame in runs), {})
+    scope: dict[str, Any] = next((frame.f_locals for frame in runs), {})
     return {
         "/".join(map(str, path)): [object_name(r.resolve()) for r in found if r.TOKEN == OBJECT]
-        for path, found in resolvers.items()
+        for path, found in scope.get("placeholder_resolvers", {}).items()
     }
 
 

@@ -126,7 +126,8 @@ def describe(space: Any, path: str = "") -> Tree:
 def _number(domain: sample.Float | sample.Integer, path: str) -> Number:
     sampler, step = domain.get_sampler(), None
     if isinstance(sampler, sample.Quantized):
-        sampler, step = sampler.sampler, float(sampler.q)
+        step = float(sampler.q)
+        sampler = sampler.sampler
     if isinstance(sampler, sample.Normal):
         return Number(float(sampler.mean), float(sampler.sd), "normal", step, False)
     low, high = float(domain.lower), float(domain.upper)
@@ -273,7 +274,8 @@ def _match(tree: Tree, path: str, given: Any, values: Values) -> bool:
         number = Number(**content)
         if not number.holds(given):
             return False
-        values[path] = number.cast(number.at(number.position(given)) if number.step else given)
+        nearest = float(number.at(number.position(given))) if number.step else given
+        values[path] = number.cast(nearest)
         return math.isclose(values[path], given, abs_tol=1e-12)
     if kind == "choice":
         for option in content:

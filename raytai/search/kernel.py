@@ -43,7 +43,7 @@ class Kernel:
 
         def cost(logs: np.ndarray) -> tuple[float, np.ndarray]:
             total, slope = ((logs - start) ** 2).sum() / 2, logs - start  # A log-normal prior.
-            weights, noise, signal = np.exp(-2 * logs[:-2]), *np.exp(logs[-2:])
+            weights, (noise, signal) = np.exp(-2 * logs[:-2]), np.exp(logs[-2:])
             for gap, (_, scores) in zip(gaps, searches, strict=True):
                 distance, unit = np.sqrt(gap @ weights), np.eye(len(scores))
                 covariance = signal * (_matern(distance) + noise * unit)

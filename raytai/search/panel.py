@@ -11,7 +11,7 @@ from raytai.data.task import Task, check_count
 from raytai.errors import ConfigError
 from raytai.execution.pool import ModelPool
 from raytai.execution.trainable import series_id
-from raytai.models.registry import Model, get_forecaster
+from raytai.models.registry import Model, get_forecaster, listed
 from raytai.models.spaces import Config, Space, config_key
 from raytai.ranking.encoding import encode, learn_encoding
 from raytai.ranking.fitting import own_space
@@ -45,8 +45,7 @@ class PanelSearch:
         **choosing: Any,
     ) -> None:
         check_count("trials_per_series", trials_per_series)
-        listed = baselines if isinstance(baselines, list | tuple) else [baselines]
-        pool, self._model, names = _find_models(pool, model, listed)
+        pool, self._model, names = _find_models(pool, model, listed(baselines))
         freq, horizon = task.panel.freq, task.horizon
         self._baselines = [
             {**pool.models[name].space(freq, horizon).default, "model": name, "baseline": True}

@@ -42,7 +42,8 @@ class Tpe:
     def tell(self, point: np.ndarray, loss: float) -> None:
         """Add a result. A failure counts as the worst, so that TPE keeps away from it."""
         params = dict(zip(self._knobs, point.tolist(), strict=True))
-        params |= {name: round(knob.at(params[name])) for name, knob in self._integers.items()}
+        for name, knob in self._integers.items():
+            params[name] = round(float(knob.at(params[name])))
         value = loss if math.isfinite(loss) else math.inf
         self._study.add_trial(
             optuna.trial.create_trial(params=params, distributions=self._knobs, value=value)
