@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import ray
 
+from raytai.data.panel import Panel
 from raytai.errors import ModelError, RaytaiError
 from raytai.execution.runs import Runs
 from raytai.execution.worker import Outcome, Worker
@@ -30,7 +31,7 @@ class ModelActor:
     """A `Worker` in its own process. Errors are returned, so that they reach users unwrapped."""
 
     def __init__(self) -> None:
-        self._panel = functools.lru_cache(maxsize=4)(ray.get)
+        self._panel = functools.lru_cache(maxsize=4)(_fetch)
 
     def locate(self) -> dict[str, object]:
         """Where Ray put this actor."""
@@ -53,7 +54,7 @@ class ModelActor:
     def run(self, job: Job, runs: Runs, barred: dict[int, str]) -> Outcome | RaytaiError:
         """Make the runs, except those of the `barred` series, which are known to crash."""
         try:
-            panel: Any = self._panel(job.panel)
+            panel = self._panel(job.panel)
             if not barred:
                 return self._worker.run(panel, job.horizon, runs)
             outcome = Outcome.blank(len(runs), job.horizon)
@@ -63,6 +64,10 @@ class ModelActor:
             return outcome
         except Exception as error:
             return _portable(error)
+
+
+def _fetch(panel: "ray.ObjectRef[Panel]") -> Panel:
+    return ray.get(panel)
 
 
 def _portable(error: Exception) -> RaytaiError:
