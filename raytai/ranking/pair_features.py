@@ -130,7 +130,8 @@ def _spread(values: np.ndarray) -> np.ndarray:
 
 
 def _log_ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
-    return np.clip(np.log(top / bottom), -4, 4)
+    # Trees split at zero, so equal sizes must give it exactly, whatever the units round to.
+    return np.clip(np.log(top / bottom), -4, 4).round(9)
 
 
 def _describe(values: np.ndarray, batch: Panel, lengths: np.ndarray, steps: int) -> np.ndarray:
