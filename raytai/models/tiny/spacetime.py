@@ -97,7 +97,9 @@ class SpaceTime(nn.Module):
     def forward(self, context: Tensor, extras: Tensor) -> Tensor:
         """(batch, context) and (batch, context + horizon, extra) to (batch, horizon)."""
         length = context.shape[1]
-        filtered = convolve(self.filters, self.lift(context[..., None]).mT)
+        # The lift is linear, so filtering before it gives the same and needs no gradient.
+        rows = convolve(self.filters, functional.pad(context, (0, 0, 0, 1), value=1.0)[:, None])
+        filtered = self.lift.weight * rows[:-1] + self.lift.bias[:, None] * rows[-1]
         encoded = torch.cat([self.encoder(filtered).mT, extras[:, :length]], -1)
         mixed = encoded + self.mixing(functional.gelu(encoded))
         mixed = mixed.mT + functional.pad(filtered, (0, 0, 0, extras.shape[2]))
