@@ -1,6 +1,8 @@
 """Finding a model's files: in a folder, in the local cache, or on the Hugging Face hub."""
 
+import contextlib
 import json
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +28,20 @@ def model_file(source: str, name: str) -> Path:
             f"({type(error).__name__}). Check the name, and run `hf download {source}` with a "
             "network and access to it, or pass a folder that holds the model."
         ) from error
+
+
+@contextlib.contextmanager
+def without_loading_bar() -> Iterator[None]:
+    """Keep transformers from drawing a bar for a load that takes no time, even into a pipe."""
+    from transformers.utils import logging
+
+    shown = logging.is_progress_bar_enabled()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        if shown:
+            logging.enable_progress_bar()
 
 
 def model_settings(source: str) -> dict[str, Any]:

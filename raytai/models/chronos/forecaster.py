@@ -10,7 +10,7 @@ from raytai.data.panel import Panel
 from raytai.errors import ConfigError, ModelError
 from raytai.models.scaling import Scaler
 from raytai.models.spaces import LONGEST_CONTEXT, Config, Space, seasonal_contexts, with_transforms
-from raytai.models.weights import model_file, model_settings
+from raytai.models.weights import model_file, model_settings, without_loading_bar
 
 if TYPE_CHECKING:
     from raytai.models.chronos.network import Network
@@ -126,7 +126,8 @@ class Chronos:
             from chronos import BaseChronosPipeline
 
             folder = model_file(self.source, "model.safetensors").parent
-            self._pipeline = BaseChronosPipeline.from_pretrained(folder, device_map=self.device)
+            with without_loading_bar():
+                self._pipeline = BaseChronosPipeline.from_pretrained(folder, device_map=self.device)
         return self._pipeline
 
     def _step(self, context: np.ndarray, horizon: int) -> np.ndarray:

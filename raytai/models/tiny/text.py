@@ -1,5 +1,6 @@
 """The sentences that the text models read, and their cached MiniLM embeddings."""
 
+import contextlib
 import functools
 import hashlib
 import json
@@ -11,6 +12,7 @@ import torch
 from torch import Tensor
 
 from raytai.errors import ModelError
+from raytai.models.weights import without_loading_bar
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 WIDTH = 384
@@ -67,7 +69,8 @@ def encoder() -> Any:
 
     for local in (True, False):
         try:
-            return SentenceTransformer(ENCODER, device="cpu", local_files_only=local)
+            with without_loading_bar() if local else contextlib.nullcontext():
+                return SentenceTransformer(ENCODER, device="cpu", local_files_only=local)
         except Exception as error:  # Each version of the hub client has its own errors.
             failure = error
     raise ModelError(
