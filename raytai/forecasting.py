@@ -1,8 +1,7 @@
 """`raytai.forecast`: choose each series' configs, run them, and say what was chosen."""
 
 import logging
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,10 +13,12 @@ from raytai.data.reading import read
 from raytai.data.task import check_horizon
 from raytai.errors import ConfigError, DataError
 from raytai.execution.pool import ModelPool
-from raytai.models.auto import AUTO, allowance, run_costs
+from raytai.models.auto import AUTO, HEDGED, allowance, run_costs
 from raytai.models.registry import Model
 from raytai.models.spaces import Config, Space
 from raytai.ranking.blending import Blend, choose_blend
+from raytai.ranking.gains import GainRanker
+from raytai.ranking.hedging import hedge
 from raytai.ranking.jobs import Job
 from raytai.ranking.selection import Selection, open_ranker, select
 
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 DEFAULT_BUDGET = 8
-AUTO_BUDGET = 6
+AUTO_BUDGET = 3
 MAX_FORECAST_ROWS = 50_000_000
 
 
@@ -109,16 +110,7 @@ def forecast(
             raise ConfigError("config= leaves nothing to choose; drop budget=, ranker= and space=.")
         blend = Blend.single(_fixed(job, config, panel, horizon), np.zeros(len(panel), dtype=int))
     else:
-        choose = partial(select, panel, horizon, pool=job.pool, model=job.model, ranker=ranker)
-        if job.model == AUTO and space is None and budget in (None, 1):
-            # Backtests on Chronos-2 gain less than they cost, so the allowance goes to the blend.
-            selection = replace(choose(progress=progress), spare=budget or AUTO_BUDGET)
-            costs = run_costs(selection.space, panel.lengths, horizon)
-            blend = choose_blend(selection, costs, allowance(costs[:, 0], single=budget == 1))
-        else:
-            runs = DEFAULT_BUDGET if budget is None else budget
-            selection = choose(space=space, budget=runs, blend=True, progress=progress)
-            blend = choose_blend(selection)
+        selection, blend = _choose(job, panel, horizon, ranker, space, budget, progress)
 
     quantiles = blend.run(job.pool, panel, horizon, progress=progress)
     unforecast = panel.ids[np.isnan(quantiles[:, 0, 0])].tolist()
@@ -136,6 +128,28 @@ def implied_model(model: Model | None, ranker: Any, pool: ModelPool | None) -> M
     """`model` if it is given, else the ranker's, else the pool's first, else "auto"."""
     otherwise = next(iter(pool.models)) if pool else AUTO
     return getattr(ranker, "about", {}).get("model", otherwise) if model is None else model
+
+
+def _choose(
+    job: Job,
+    panel: Panel,
+    horizon: int,
+    ranker: Any,
+    space: Space | str | None,
+    budget: int | None,
+    progress: bool,
+) -> tuple[Selection, Blend]:
+    pretrained = space is None and (ranker is None or isinstance(ranker, GainRanker))
+    # Backtests on Chronos-2 gain less than they cost, so auto's allowance goes to the blend.
+    thrifty = pretrained and job.model == AUTO and budget in (None, 1)
+    runs = (AUTO_BUDGET if thrifty else DEFAULT_BUDGET) if budget is None else budget
+    options: dict[str, Any] = {"model": job.model, "ranker": ranker, "space": space, "budget": runs}
+    selection = select(panel, horizon, pool=job.pool, blend=True, progress=progress, **options)
+    if not pretrained or job.model not in (AUTO, HEDGED):
+        return selection, choose_blend(selection)
+    costs = run_costs(selection.space, panel.lengths, horizon)
+    limit = allowance(costs[:, 0], single=runs == 1) if thrifty else np.full(len(panel), np.inf)
+    return selection, hedge(selection, costs, limit)
 
 
 def _check_size(panel: Panel, horizon: int) -> None:

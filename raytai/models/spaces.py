@@ -29,6 +29,11 @@ def without(config: Mapping[str, Any], *knobs: str) -> Config:
     return {knob: value for knob, value in config.items() if knob not in knobs}
 
 
+def is_plain(config: Config, default: Config) -> bool:
+    """Whether a config shows its model the values just as the default does, however many."""
+    return all(config.get(knob) == default.get(knob) for knob in ("transform", "patch_size"))
+
+
 class Space(Sequence[Config]):
     """Distinct configs, each a flat dict of numbers and strings. The first is the default."""
 

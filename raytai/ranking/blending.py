@@ -52,17 +52,10 @@ class Blend:
         return total
 
 
-def choose_blend(
-    selection: Selection, costs: np.ndarray | None = None, allowance: np.ndarray | None = None
-) -> Blend:
+def choose_blend(selection: Selection) -> Blend:
     """Add, one at a time, the config that lowers a series' expected error most.
 
     A blend's error is its members' mean, less a bonus that grows with how unlike they are.
-
-    Args:
-        selection: The configs' scores, and how many runs are left.
-        costs: (series, configs), where the members of a series may cost only `allowance` in all.
-        allowance: (series,).
     """
     scores = selection.scores.astype(np.float32)
     rows = np.arange(len(scores))
@@ -72,9 +65,6 @@ def choose_blend(
     mean, bonus = np.zeros((2, len(scores)), dtype=np.float32)
     apart = np.zeros(scores.shape, dtype=np.float32)  # Each config's distance from the blend.
     for slot in range(selection.spare):
-        if costs is not None and allowance is not None:
-            cheapest = 0 if slot else np.where(np.isfinite(scores), costs, np.inf).min(axis=1)
-            scores[costs > np.maximum(allowance, cheapest)[:, None]] = np.inf
         shares, after = _joined(scores, mean[:, None], bonus[:, None], apart, slot)
         pick = after.argmin(axis=1)
         grows = after[rows, pick] < mean - DIVERSITY * bonus - MIN_GAIN
@@ -90,8 +80,6 @@ def choose_blend(
         apart[on] += share[:, None] * (distances[pick] - apart[on])
         scores[on, pick] = np.inf
         scores[~grows] = np.inf
-        if costs is not None and allowance is not None:
-            allowance = allowance - costs[rows, members[:, slot]]
     return Blend(selection.space, members, weights)
 
 

@@ -17,8 +17,8 @@ import numpy as np
 
 from raytai.data.panel import Panel
 from raytai.errors import ConfigError
-from raytai.models.auto import AUTO, AUTO_MODELS
-from raytai.models.spaces import Space
+from raytai.models.auto import AUTO, AUTO_MODELS, HEDGED
+from raytai.models.spaces import Space, is_plain
 from raytai.ranking.jobs import Job
 from raytai.ranking.pair_features import DEPARTURES, FEATURES, PairFeatures
 from raytai.ranking.ranker import Ranker
@@ -26,6 +26,7 @@ from raytai.ranking.ranker import Ranker
 SHIPPED = Path(__file__).parent / "pretrained"
 PROFILED = ("chronos-bolt-tiny", "chronos-bolt-small", "chronos-2")
 MARGIN = 0.005  # The expected gain that it takes to leave the default.
+HEDGED_MARGIN = 0.02  # More, to transform Chronos-2's input: the trees learned on a weaker model.
 _CHUNK = 1024
 _DEPARTURES = [FEATURES.index(name) for name in DEPARTURES]
 
@@ -47,6 +48,9 @@ class GainRanker(Ranker):
         models = [config.get("model", self.about["model"]) for config in space]
         heads = np.array([self.about["heads"][model] for model in models])
         handicaps = np.array([self.about["handicaps"][model] for model in models])
+        heavy = np.array(models) == HEDGED
+        plain = np.array([is_plain(config, space.default) for config in space])
+        offsets = handicaps - handicaps[0] + MARGIN + HEDGED_MARGIN * (heavy & ~plain)
         merged = space.merged(histories)
         wanted = (merged == np.arange(len(space))) & (merged > 0)
         scores = np.zeros(merged.shape, dtype=np.float32)
@@ -54,9 +58,15 @@ class GainRanker(Ranker):
             rows, configs = np.nonzero(wanted[start : start + _CHUNK])
             if len(rows):
                 inputs = head_inputs(self.booster, features.table(start + rows, configs, pooled))
-                changes = (inputs * heads[configs]).sum(axis=1) + handicaps[configs] - handicaps[0]
-                scores[start + rows, configs] = changes + MARGIN
-        return np.take_along_axis(scores, merged, axis=1)
+                changes = (inputs * heads[configs]).sum(axis=1)
+                scores[start + rows, configs] = changes + offsets[configs]
+        scores = np.take_along_axis(scores, merged, axis=1)
+        if heavy.any() and not heavy.all():
+            # What a transform gives a light model and not Chronos-2, Chronos-2 had already.
+            light = scores[:, ~heavy]
+            gain = light[:, :1] - light.min(axis=1, keepdims=True)
+            scores[:, ~heavy] += (1 - self.about["heads"][HEDGED][0]) * gain
+        return scores
 
     def job_for(self, panel: Panel) -> tuple[Space, int]:
         horizon = panel.season

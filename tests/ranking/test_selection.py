@@ -54,19 +54,18 @@ def test_a_forecast_counts_its_runs_and_keeps_to_the_budget(make_panel, budget, 
     assert n_series <= result.model_runs == model.runs <= budget * n_series
 
 
-@given(seed=st.integers(0, 10_000), spare=st.integers(1, 6), allowance=st.floats(0, 12))
-def test_a_blend_holds_distinct_configs_that_it_can_afford(seed, spare, allowance):
+@given(seed=st.integers(0, 10_000), spare=st.integers(1, 6))
+def test_a_blend_holds_distinct_configs_within_the_budget(seed, spare):
     rng = np.random.default_rng(seed)
     space = Space.grid(transform=["none", "log", "season"], context_length=[512, 96])
-    scores, costs = rng.normal(0, 0.03, (5, 6)), rng.uniform(1, 5, (5, 6))
+    scores = rng.normal(0, 0.03, (5, 6))
     scores[:, 3] = np.inf
-    blend = choose_blend(Selection(space, scores, 0, spare, "ranker"), costs, np.full(5, allowance))
+    blend = choose_blend(Selection(space, scores, 0, spare, "ranker"))
     np.testing.assert_allclose(blend.weights.sum(axis=1), 1)
-    for members, weights, prices in zip(blend.members, blend.weights, costs, strict=True):
+    for members, weights in zip(blend.members, blend.weights, strict=True):
         used = members[weights > 0].tolist()
         assert len(set(used)) == len(used) <= spare
         assert 3 not in used
-        assert prices[used].sum() <= max(allowance, np.delete(prices, 3).min()) + 1e-9
 
 
 @pytest.mark.parametrize("budget", [0, -1, 2.5])
