@@ -226,5 +226,6 @@ def _reason(selection: Selection | None, row: int, members: np.ndarray) -> str:
     if members[0] == 0:
         return f"by {selection.basis}, nothing is clearly better than the default config"
     if change > 0:
-        return f"by {selection.basis}, the best for its cost: {change:+.1%} error expected"
+        chosen = "blend" if len(members) > 1 else "config"
+        return f"by {selection.basis}, the best {chosen} for its cost"
     return f"by {selection.basis}, {-change:.1%} less error than the default config expected"
