@@ -3,8 +3,8 @@
     OMP_NUM_THREADS=1 python benchmarks/speed.py [--autogluon OTHER_ENV/bin/python] [--jobs ...]
 
 A job is a new process that reads a CSV file and writes its result, timed by the clock from start
-to exit. Memory is the peak sum of its processes' resident sizes. Where the sizes before it say that
-a job would take over `--seconds`, it gets as many series as fit, and the table gives that count.
+to exit. Memory is the peak sum of its processes' resident sizes. A size is left out where the one
+before it says that it would take over `--seconds`.
 
 The series are made up: hourly, 220 to 1,620 points, with daily and weekly cycles, a wandering level
 and noise, a third of them counts. Errors are on 24 further hours, over stock Bolt-tiny's on the
@@ -30,6 +30,7 @@ from raytai.data.metrics import naive_scale
 HERE = Path(__file__).parent
 HORIZON, SIZES, REFERENCE = 24, (1, 100, 10_000), "stock-bolt-tiny"
 BOLT = "chronos-bolt-tiny"
+SAMPLING = ("command-fit", "command-train", "command-evaluate")  # Their work is bounded.
 
 
 def python(code):
@@ -115,49 +116,43 @@ def errors(output, panel):
     return np.abs(misses).mean(axis=1) / scales
 
 
-def measure(arguments, panel):
-    with tempfile.TemporaryDirectory() as scratch:
-        folder, whole = Path(scratch), any("whole.csv" in each for each in arguments)
-        frame = panel.take(back=0 if whole else HORIZON).to_frame()
-        frame.to_csv(folder / ("whole.csv" if whole else "past.csv"), index=False)
-        seconds, peak = run(arguments, folder)
-        scored = (folder / "out.csv").exists()
-        return seconds, peak, errors(folder / "out.csv", panel) if scored else None
+def measure(arguments, panel, data):
+    """Run a job on these series. Their files are written to `data` when a job first needs them."""
+    name, back = ("whole.csv", 0) if "whole.csv" in arguments else ("past.csv", HORIZON)
+    file = data / f"{len(panel)}-{name}"
+    if not file.exists():
+        panel.take(back=back).to_frame().to_csv(file, index=False)
+    folder = Path(tempfile.mkdtemp(dir=data))
+    (folder / name).symlink_to(file)
+    seconds, peak = run(arguments, folder)
+    scored = (folder / "out.csv").exists()
+    return seconds, peak, errors(folder / "out.csv", panel) if scored else None
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--autogluon", help="the python of an environment that has AutoGluon")
     parser.add_argument("--jobs", nargs="+", choices=jobs("python"))
-    parser.add_argument("--seconds", type=float, default=120, help="about the longest job")
+    parser.add_argument("--seconds", type=float, default=150, help="about the longest job")
     args = parser.parse_args()
 
     series = [made_up(seed) for seed in range(SIZES[-1])]
     panel = raytai.Panel.from_arrays(series, freq="h", start="2024-01-01")
     commands, reference = jobs(args.autogluon), np.empty(0)
     print(f"{'job':20} {'series':>7} {'seconds':>8} {'ms each':>8} {'peak GB':>8} {'error':>6}")
-    for name in dict.fromkeys([REFERENCE, *(args.jobs or commands)]):
-        done = {}  # Seconds by size.
-        for size in SIZES:
-            if done and name != REFERENCE:
-                size = min(size, affordable(name, done, args.seconds))
-            if size < 2 * max(done, default=0):
-                break
-            done[size], peak, mase = measure(commands[name], panel.take(np.arange(size)))
-            reference = mase if name == REFERENCE else reference
-            each = 1000 * (done[size] - done[1]) / (size - 1) if size > 1 else np.nan
-            error = np.nan if mase is None else mase.mean() / reference[:size].mean()
-            print(f"{name:20} {size:7,} {done[size]:8.1f} {each:8.1f} {peak:8.2f} {error:6.3f}")
-
-
-def affordable(name, done, seconds):
-    """How many series fit in the time."""
-    largest = max(done)
-    if largest == 1:
-        return 10 if name == "tune-optuna" else SIZES[1]
-    if name in ("command-fit", "command-train", "command-evaluate"):
-        return SIZES[-1]  # They work on a sample.
-    return int((largest - 1) * seconds / max(done[largest] - done[1], 0.01))
+    with tempfile.TemporaryDirectory() as data:
+        for name in dict.fromkeys([REFERENCE, *(args.jobs or commands)]):
+            alone = each = np.nan
+            for size in (1, 10) if name == "tune-optuna" else SIZES:
+                if each * size > args.seconds and name not in (REFERENCE, *SAMPLING):
+                    break
+                seconds, peak, mase = measure(commands[name], panel.take(range(size)), Path(data))
+                reference = mase if name == REFERENCE else reference
+                alone = seconds if size == 1 else alone
+                each = (seconds - alone) / (size - 1) if size > 1 else np.nan
+                error = np.nan if mase is None else mase.mean() / reference[:size].mean()
+                figures = f"{seconds:8.1f} {1000 * each:8.1f} {peak:8.2f} {error:6.3f}"
+                print(f"{name:20} {size:7,} {figures}", flush=True)
 
 
 if __name__ == "__main__":
