@@ -74,6 +74,10 @@ def report(scores, catalog):
     ratios = ["mase_ratio", "mase_low", "mase_high", "mase_worst", "worst_panel", "sql_ratio"]
     rest = ["mae_ratio", "smape_ratio", "coverage", "runs", "cpu_seconds", "cpu_ratio", "forecasts"]
     print(summarise(scores)[ratios + rest].to_string(float_format="{:.4f}".format))
+    if (scores["method"] == "optuna").any():
+        ours = scores[scores["method"].isin(["raytai", "raytai-1", "optuna"])]
+        searched = summarise(ours, reference="optuna")[[*ratios, "cpu_ratio"]]
+        print(f"\nOver Optuna, on its series\n{searched.to_string(float_format='{:.4f}'.format)}")
     panels = by_panel(scores)
     for column in ("mase_ratio", "cpu_ratio"):
         table = panels[column].unstack("method")[scores["method"].unique()]
