@@ -37,7 +37,7 @@ def anchors(page):
 )
 def test_examples_run(page, request, monkeypatch, tmp_path):
     days = pd.date_range("2024-01-01", periods=200)
-    weekly = np.array([1.0, 0.9, 0.9, 1.0, 1.3, 1.8, 0.5])[days.dayofweek]
+    weekly = np.array([1.0, 0.9, 0.9, 1.0, 1.3, 1.8, 0.5])[days.day_of_week]
     sales = np.random.default_rng(0).poisson(np.outer(np.arange(1, 7) * 20, weekly))
     ids = np.repeat([f"store_{number}" for number in range(1, 7)], len(days))
     frame = pd.DataFrame({"unique_id": ids, "ds": np.tile(days, 6), "y": sales.ravel()})

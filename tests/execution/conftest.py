@@ -15,16 +15,17 @@ class Scripted(SeasonalNaive):
     It has no `load`, so that no process imports torch for it.
     """
 
-    def __init__(self, folder, name="scripted", *, raises=(), crashes=(), waits=()):
+    def __init__(self, folder, name="scripted", *, raises=(), crashes=(), waits=(), once=None):
         self.folder, self.name = Path(folder), name
         self.raises, self.crashes, self.waits = set(raises), set(crashes), set(waits)
+        self.once = once or (lambda: True)  # When the waiting starts.
 
     def space(self, freq, horizon):
         return Space.grid(shift=[0, 1])
 
     def predict(self, histories, horizon, config):
         ids = set(histories.ids)
-        if ids & self.waits:
+        if ids & self.waits and self.once():
             self.note("waiting", os.getpid())
             while not (self.folder / "go").exists():
                 time.sleep(0.02)

@@ -39,7 +39,9 @@ def kill_midway(ray_cluster, until):
 def test_a_profile_makes_only_the_runs_that_were_not_stored(
     kill_midway, make_panel, scripted, tmp_path
 ):
-    task, model, folder = Task(make_panel(900), 12), scripted(waits={"s800"}), tmp_path / "profile"
+    task, folder = Task(make_panel(1800), 12), tmp_path / "profile"
+    # Chunks reach the actor in no fixed order, so it stops at whichever follows a stored one.
+    model = scripted(waits=task.panel.ids, once=lambda: any(folder.glob("*.parquet")))
 
     def job():
         with ModelPool(model, actors=1) as pool:
