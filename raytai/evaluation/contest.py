@@ -19,7 +19,7 @@ from raytai.execution.pool import ModelPool
 from raytai.execution.runs import Runs
 from raytai.execution.worker import model_name
 from raytai.forecasting import implied_model
-from raytai.models.auto import AUTO
+from raytai.models.auto import AUTO, HEDGED
 from raytai.models.registry import Model
 from raytai.models.spaces import Space, without
 from raytai.ranking.jobs import Job
@@ -28,7 +28,6 @@ from raytai.ranking.ranker import Ranker
 from raytai.ranking.selection import open_ranker
 
 SCORES = (*METRICS, "coverage")
-AUTO_STOCK = "chronos-2"
 MAX_SERIES = 100
 MAX_LONG_SERIES = 24  # For Chronos-2, where series pass LONG points.
 LONG = 3000
@@ -101,8 +100,8 @@ class Contest:
         panel = self._scorable(read(data, **options), horizon, windows)
         self.ranker = open_ranker(ranker)
         self.job = Job.of(panel, horizon, implied_model(model, self.ranker, pool), space, pool)
-        self.stock = AUTO_STOCK if self.job.model == AUTO else self.job.model
-        heavy = self.stock == AUTO_STOCK and np.median(panel.lengths) > LONG
+        self.stock = HEDGED if self.job.model == AUTO else self.job.model
+        heavy = self.stock == HEDGED and np.median(panel.lengths) > LONG
         size = max_series or (MAX_LONG_SERIES if heavy else MAX_SERIES)
         if size < len(panel):
             self.notes.append(f"Scored {size} of {len(panel):,} series, drawn with seed {seed}.")

@@ -57,9 +57,7 @@ class Plan:
 
     def bundles(self, seats: Collection[Seat], wanted: int) -> list[dict[str, float]]:
         """What the autoscaler must provide: the seats in use, and more up to `wanted` actors."""
-        held: list[dict[str, float]] = [
-            {"GPU": seat.gpus} if seat.gpus else {"CPU": float(seat.threads)} for seat in seats
-        ]
+        held = [{"GPU": seat.gpus} if seat.gpus else {"CPU": float(seat.threads)} for seat in seats]
         on_gpu = self.needs_gpu or any(seat.gpus for seat in seats)
         another = {"GPU": self.gpus or 1} if on_gpu else {"CPU": float(self.threads or 1)}
         return held + [another] * ((self.actors or max(wanted, 1)) - len(held))
