@@ -12,7 +12,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar
 
-import lightgbm
 import numpy as np
 
 from raytai.data.panel import Panel
@@ -22,6 +21,7 @@ from raytai.models.spaces import Space, is_plain
 from raytai.ranking.jobs import Job
 from raytai.ranking.pair_features import DEPARTURES, FEATURES, PairFeatures
 from raytai.ranking.ranker import Ranker
+from raytai.ranking.trees import Trees
 
 SHIPPED = Path(__file__).parent / "pretrained"
 PROFILED = ("chronos-bolt-tiny", "chronos-bolt-small", "chronos-2")
@@ -37,6 +37,10 @@ class GainRanker(Ranker):
 
     method: ClassVar[str] = "gain"
     features: ClassVar[tuple[str, ...]] = FEATURES
+
+    @functools.cached_property
+    def _scorer(self) -> Trees:
+        return Trees(self.trees)
 
     def of_model(self, model: str) -> "GainRanker":
         return replace(self, about=self.about | {"model": model})
@@ -57,7 +61,7 @@ class GainRanker(Ranker):
         for start in range(0, len(histories), _CHUNK):
             rows, configs = np.nonzero(wanted[start : start + _CHUNK])
             if len(rows):
-                inputs = head_inputs(self.booster, features.table(start + rows, configs, pooled))
+                inputs = head_inputs(self._scorer, features.table(start + rows, configs, pooled))
                 changes = (inputs * heads[configs]).sum(axis=1)
                 scores[start + rows, configs] = changes + offsets[configs]
         scores = np.take_along_axis(scores, merged, axis=1)
@@ -81,11 +85,11 @@ class GainRanker(Ranker):
             )
 
 
-def head_inputs(booster: lightgbm.Booster, table: np.ndarray) -> np.ndarray:
+def head_inputs(trees: Trees, table: np.ndarray) -> np.ndarray:
     """The trees' verdict on rows of `FEATURES`, then how each departs from its model's default."""
     departures = table[:, _DEPARTURES]
     departs = departures.max(axis=1) > 0.05
-    verdict = np.asarray(booster.predict(table, num_threads=1))
+    verdict = trees.predict(table)
     return np.column_stack([verdict * departs, departs, departures])
 
 

@@ -16,6 +16,7 @@ from raytai.ranking.gains import PROFILED, GainRanker, head_inputs
 from raytai.ranking.losses import load_losses
 from raytai.ranking.pair_features import PairFeatures
 from raytai.ranking.ranker import QUIET_AND_REPEATABLE
+from raytai.ranking.trees import Trees
 
 # One forbids derivatives, and the other is the demo's data.
 NEVER_SHIPPED = ("ett", "nyc_flights")
@@ -76,9 +77,9 @@ def train(examples: Examples, *, leave_out: Collection[str] = ()) -> GainRanker:
         cheapest["change"].to_numpy(),
         weight=_weights(cheapest["family"]),
     )
-    booster = lightgbm.train(SETTINGS | QUIET_AND_REPEATABLE, dataset, ROUNDS)
+    trees = lightgbm.train(SETTINGS | QUIET_AND_REPEATABLE, dataset, ROUNDS).model_to_string()
     heads = {
-        model: _head(head_inputs(booster, examples.table[own]), pairs[own])
+        model: _head(head_inputs(Trees(trees), examples.table[own]), pairs[own])
         for model, own in rows.items()
     }
     # The trees have seen their own model's pairs, so a head would overrate them there.
@@ -94,7 +95,7 @@ def train(examples: Examples, *, leave_out: Collection[str] = ()) -> GainRanker:
         "heads": {model: head.round(4).tolist() for model, head in heads.items()},
         "handicaps": dict(zip(PROFILED, handicaps.round(4).tolist(), strict=True)),
     }
-    return GainRanker(booster, Space([{}]), {}, about)
+    return GainRanker(trees, Space([{}]), {}, about)
 
 
 def _weights(families: Iterable[str]) -> np.ndarray:

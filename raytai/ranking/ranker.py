@@ -7,9 +7,9 @@ paper standardises the features; trees split the same without that.
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar
 
-import lightgbm
 import numpy as np
 import pandas as pd
 
@@ -20,6 +20,9 @@ from raytai.models.spaces import Config, Space, config_key
 from raytai.ranking.encoding import Encoding, encode, learn_encoding, nest
 from raytai.ranking.features import FEATURES, series_features
 from raytai.storage import Folder, Location
+
+if TYPE_CHECKING:
+    import lightgbm
 
 FORMAT_VERSION = 1
 QUIET_AND_REPEATABLE = {"verbose": -1, "seed": 0, "deterministic": True, "force_row_wise": True}
@@ -40,13 +43,13 @@ class Ranker:
     """Orders a series' configs without running any.
 
     Attributes:
-        booster: The trees.
+        trees: The model, in LightGBM's text format.
         space: The configs that it learned from, and that `rank` orders.
         encoding: How a config becomes numbers.
         about: What it was made from: model, horizon, metric, the data's fingerprint.
     """
 
-    booster: lightgbm.Booster
+    trees: str
     space: Space
     encoding: Encoding
     about: dict[str, Any]
@@ -56,6 +59,12 @@ class Ranker:
 
     def __repr__(self) -> str:
         return f"Ranker({self.method}, model={self.about.get('model')!r})"
+
+    @cached_property
+    def booster(self) -> "lightgbm.Booster":
+        import lightgbm
+
+        return lightgbm.Booster(model_str=self.trees)
 
     @classmethod
     def fit(
@@ -74,6 +83,8 @@ class Ranker:
                 compared only within a history; NaN ones are skipped.
             about: Kept with the ranker; it must fit in JSON.
         """
+        import lightgbm
+
         trials = trials[np.isfinite(trials["loss"])]
         losses = trials.groupby("history")["loss"]
         if not (losses.size() > 1).any():
@@ -97,7 +108,7 @@ class Ranker:
         }
         dataset = lightgbm.Dataset(rows, ranks.to_numpy(), categorical_feature=categorical)
         booster = lightgbm.train(settings | QUIET_AND_REPEATABLE, dataset, num_boost_round=100)
-        return cls(booster, Space(configs), encoding, about)
+        return cls(booster.model_to_string(), Space(configs), encoding, about)
 
     @classmethod
     def from_tune(cls, experiments: Mapping[Any, Any], *, metric: str, mode: str) -> "Ranker":
@@ -159,7 +170,7 @@ class Ranker:
     def save(self, folder: Location) -> None:
         """Write to a folder or URI. A ranker already there stays whole until this one is."""
         target = Folder(folder)
-        trees = self.booster.model_to_string().encode()
+        trees = self.trees.encode()
         name = f"trees-{hashlib.sha256(trees).hexdigest()[:12]}.txt"
         old = [file for file in target.names(".txt") if file.startswith("trees-") and file != name]
         target.write(name, trees)
@@ -194,5 +205,4 @@ class Ranker:
                 f"The ranker in {source.location} is damaged or uses other features than this "
                 "raytai; restore it, or fit it again."
             )
-        booster = lightgbm.Booster(model_str=trees.decode())
-        return kind(booster, Space(record["configs"]), record["encoding"], record["about"])
+        return kind(trees.decode(), Space(record["configs"]), record["encoding"], record["about"])

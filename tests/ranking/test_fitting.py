@@ -18,10 +18,10 @@ def test_a_ranker_learns_the_best_config_from_a_sample_of_the_series_long_enough
 
 def test_features_ignore_values_after_the_cutoff(make_panel):
     profiled = raytai.profile(raytai.Task(make_panel(12), 12), Repeat())
-    trees = learn(profiled).booster.model_to_string()
+    trees = learn(profiled).trees
     for row in range(12):
         profiled.task.panel.series(row)[-12:] = np.arange(12) * 1e6 * row
-    assert learn(profiled).booster.model_to_string() == trees
+    assert learn(profiled).trees == trees
 
 
 def test_a_model_with_one_config_is_refused_before_anything_is_stored(make_panel, tmp_path):
