@@ -1,5 +1,7 @@
 """The `raytai` command."""
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -22,6 +24,9 @@ for command in (forecast, fit, evaluate, train):
 
 
 def main() -> None:
+    # Torch's import leaves many lasting objects, which are not worth searching for garbage.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         app()
     except RaytaiError as error:

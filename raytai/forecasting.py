@@ -116,9 +116,8 @@ def forecast(
     unforecast = panel.ids[np.isnan(quantiles[:, 0, 0])].tolist()
     failures = {id: job.pool.failures.get(id, "it has no values") for id in unforecast}
     if failures:
-        logger.warning(
-            "%d series got no forecast, first %r; see `failures`.", len(failures), unforecast[0]
-        )
+        first, why = next(iter(failures.items()))
+        logger.warning("%d series got no forecast, first %r: %s.", len(failures), first, why)
     configs = _explain(panel, job.model, blend, selection, failures)
     spent = int(configs["runs"].sum()) + (selection.runs if selection else 0)
     return Forecast(_frame(panel, quantiles), configs, spent, panel, failures)
@@ -223,6 +222,8 @@ def _reason(selection: Selection | None, row: int, members: np.ndarray) -> str:
     if not selection.basis:
         return "the default config: no ranker or backtest speaks for another"
     change = selection.scores[row, members[0]]
+    if members[0] == 0 and len(members) > 1:
+        return f"by {selection.basis}, the default config leads a blend"
     if members[0] == 0:
         return f"by {selection.basis}, nothing is clearly better than the default config"
     if change > 0:

@@ -7,7 +7,7 @@ ray submit cluster.yaml searchers/tune_panel.py -- --horizon 24
 import argparse
 
 import raytai
-from raytai.data.writing import check_output, write_table
+from raytai.data.writing import check_apart, check_output, write_table
 
 
 def main() -> None:
@@ -22,6 +22,7 @@ def main() -> None:
     parser.add_argument("--output", help="a CSV or Parquet file for the table")
     args = parser.parse_args()
 
+    check_apart({"the data": args.data, "--output": args.output})
     panel = raytai.read(args.data) if args.data else raytai.sample()
     task = raytai.Task(panel.sample(args.series or len(panel)), args.horizon)
     if args.output:

@@ -78,6 +78,18 @@ def test_fit_makes_a_ranker_that_forecast_uses_and_fits_again_without_runs(rayta
     assert choices["reason"].str.contains("by ranker").all()
 
 
+@pytest.mark.parametrize(
+    "arguments", ["forecast --output", "forecast --choices", "evaluate --scores"]
+)
+@pytest.mark.parametrize("name", ["./sales.csv", "link.csv"])
+def test_no_output_replaces_the_data(raytai, arguments, name):
+    before = Path("sales.csv").read_bytes()
+    Path("link.csv").symlink_to("sales.csv")
+    command, option = arguments.split()
+    assert f"DATA and {option} both name" in raytai(f"{command} {NAIVE} {option} {name}")[0]
+    assert Path("sales.csv").read_bytes() == before
+
+
 def test_evaluate_prints_a_table_and_writes_a_page_and_scores(raytai):
     status, output, _ = raytai(f"evaluate {NAIVE} --method raytai --windows 2 --scores s.csv")
     assert status == 0 and "95% interval" in output
@@ -107,7 +119,7 @@ def test_evaluate_prints_a_table_and_writes_a_page_and_scores(raytai):
         ("fit sales.csv --horizon 3 --output sales.csv", "sales.csv"),
         ("evaluate sales.csv --horizon 100", "fewer windows"),
         ("evaluate sales.csv --horizon 3 --method grid", "Unknown method"),
-        ("evaluate sales.csv --horizon 3 --output sales.csv", ".html"),
+        ("evaluate sales.csv --horizon 3 --output page.csv", ".html"),
         ("evaluate sales.csv --horizon 3 --output no/page.html", "create no"),
         ("evaluate sales.csv --horizon 3 --scores scores", ".csv"),
     ],

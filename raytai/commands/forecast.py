@@ -45,8 +45,6 @@ def forecast(
         check_output(output, rows=len(panel) * horizon)
     if choices:
         check_output(choices, rows=len(panel))
-    if output and choices and os.path.realpath(output) == os.path.realpath(choices):
-        raise ConfigError(f"--output and --choices both name {output}; give each its own file.")
     if plot:
         if Path(plot).suffix.lower() not in _PICTURES:
             raise ConfigError(

@@ -10,6 +10,7 @@ from typer import Argument, Option, echo
 Horizon = Annotated[int, Option(help="Steps to forecast.")]
 Text = str | None
 Texts = list[str] | None
+_OUTPUTS = ("output", "choices", "plot", "scores")
 
 
 def _reading(
@@ -25,6 +26,9 @@ def _reading(
         Texts, Option(help="A number or word that means missing, or none; repeatable.")
     ] = None,
     duplicates: Annotated[Text, Option(help="sum, mean or last, where rows share a time.")] = None,
+    zero_gaps: Annotated[
+        bool, Option("--zero-gaps", help="Count a step with no value as 0, as in a log of orders.")
+    ] = False,
     dayfirst: Annotated[
         bool | None, Option("--dayfirst/--monthfirst", help="How to read 01/02/2024.")
     ] = None,
@@ -46,8 +50,11 @@ def reads_data(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def wrapper(**arguments: Any) -> None:
         from raytai.data.reading import read
+        from raytai.data.writing import check_apart
 
         options = {name: arguments.pop(name) for name in shared}
+        written = {f"--{name}": arguments.get(name) for name in _OUTPUTS}
+        check_apart({"DATA": options["data"], **written})
         panel = read(options.pop("data"), **options)
         echo("\n".join([f"Read {panel!r}", *panel.notes]), err=True)
         command(panel, **arguments)

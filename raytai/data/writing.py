@@ -1,9 +1,11 @@
 """Tables written for users: whole or not at all, and with their text kept as text."""
 
 import io
+import itertools
 import os
 from collections.abc import Callable
 from functools import partial
+from os.path import realpath
 from pathlib import Path
 
 import pandas as pd
@@ -22,6 +24,15 @@ def check_output(path: Location, *, rows: int = 0) -> None:
     if suffix == ".xlsx" and rows > _SHEET_ROWS:
         raise ConfigError(f"{rows:,} rows do not fit an Excel sheet; write .csv or .parquet.")
     check_writable(path)
+
+
+def check_apart(files: dict[str, str | None]) -> None:
+    """Refuse two arguments that name one file, so that no output replaces the data or another."""
+    named = [(name, os.path.expanduser(path)) for name, path in files.items() if path]
+    for (first, one), (second, other) in itertools.combinations(named, 2):
+        exist = os.path.exists(one) and os.path.exists(other)
+        if os.path.samefile(one, other) if exist else realpath(one) == realpath(other):
+            raise ConfigError(f"{first} and {second} both name {other}; give each its own file.")
 
 
 def check_writable(path: Location) -> None:

@@ -112,6 +112,30 @@ def test_events_need_a_frequency_and_a_rule():
     assert (months.values.tolist(), future(months)[0]) == ([2, 6], pd.Timestamp("2024-03-31"))
 
 
+def test_a_log_of_orders_is_told_how_to_become_totals():
+    times = pd.Timestamp("2024") + pd.to_timedelta(np.random.default_rng(0).random(99) * 30, "D")
+    with pytest.raises(DataError, match=r"no regular step.*freq=.*duplicates=.*sum for events"):
+        read(table(times.round("s")))
+    assert "zero_gaps=" in str(read(table(times), freq="h", duplicates="sum").notes)
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        *(pd.date_range("2024-03-29", periods=6, freq=f) for f in ("h", "D", "B", "W", "ME", "QS")),
+        pd.date_range("2024-03-29", periods=6, tz="Europe/Berlin"),
+        pd.date_range("2024", periods=6, freq="MS") + pd.Timedelta(days=14),
+        pd.RangeIndex(6),
+    ],
+)
+def test_zero_gaps_fills_each_series_up_to_the_last_time(times):
+    whole = pd.DataFrame({"id": "a", "ds": times, "y": [1, 2, np.nan, 4, 5, 6]})
+    sparse = pd.DataFrame({"id": "b", "ds": times[[1, 3]], "y": [7, 8]})
+    panel = read(pd.concat([whole, sparse]), zero_gaps=True)
+    assert panel.values.tolist() == [1, 2, 0, 4, 5, 6, 7, 0, 8, 0, 0]
+    assert panel.stamps(np.array([-1])).tolist() == [times[-1]] * 2
+
+
 def test_one_stray_time_does_not_halve_the_step():
     stamps = pd.date_range("2024", periods=20, freq="h").insert(5, pd.Timestamp("2024-01-01 04:30"))
     with pytest.raises(DataError, match=r"Row 5 .*off the h grid"):

@@ -14,6 +14,7 @@ from raytai.data.panel import Panel
 from raytai.data.reading.layouts import arrange
 from raytai.data.reading.request import Request, listing
 from raytai.data.reading.sources import open_source
+from raytai.data.reading.zeros import fill_with_zeros
 from raytai.errors import ConfigError, DataError
 
 __all__ = ["read"]
@@ -29,6 +30,7 @@ def read(
     description: str | None = None,
     missing: Any = None,
     duplicates: str | None = None,
+    zero_gaps: bool = False,
     dayfirst: bool | None = None,
     date_format: str | None = None,
     timezone: str | None = None,
@@ -52,6 +54,8 @@ def read(
         missing: Numbers or words that stand for a missing value. "none" says that a suspicious
             number is real.
         duplicates: "sum", "mean" or "last", for rows that share a series and a step.
+        zero_gaps: Whether a step with no value counts as 0, as in a log of orders. Every series
+            then runs to the data's last time.
         dayfirst: Whether 01/02/2024 is the first of February.
         date_format: A `strptime` pattern, or "steps" for numbers that only look like dates.
         timezone: The zone that the times are in, or to convert them to if they have one.
@@ -71,6 +75,7 @@ def read(
         freq=parse_frequency(freq),
         missing=_names(missing),
         duplicates=duplicates,
+        zero_gaps=zero_gaps,
         dayfirst=dayfirst,
         date_format=date_format,
         timezone=timezone,
@@ -88,6 +93,8 @@ def read(
     if panel.freq is None and request.freq is not None:
         origins = Panel.from_arrays([[]], freq=request.freq).origins.repeat(len(panel))
         panel = replace(panel, origins=origins, freq=request.freq)
+    if zero_gaps:
+        panel = fill_with_zeros(panel, request)
     _note_missing(panel, request)
     return replace(panel, description=description, notes=tuple(request.notes))
 

@@ -75,7 +75,9 @@ def place(
     gaps = total - len(slots) + len(repeats)
     if gaps:
         _check_gaps(stamps, slots, total, freq, request)
-        request.note(f"{gaps:,} step(s) have no row and count as missing.")
+        if not request.zero_gaps:
+            hint = f"; {option('zero_gaps')} would count them as 0" * (request.duplicates == "sum")
+            request.note(f"{gaps:,} step(s) have no row and count as missing{hint}.")
     check_size(total * columns, MAX_POINTS, "points")
     combine = _resolve(stamps, repeats, freq, request) if len(repeats) else None
     return Grid(freq, origins, skipped, offsets, order, slots if gaps or combine else None, combine)

@@ -25,6 +25,7 @@ class Request:
     freq: Frequency = None
     missing: tuple[str, ...] = ()
     duplicates: str | None = None
+    zero_gaps: bool = False
     dayfirst: bool | None = None
     date_format: str | None = None
     timezone: str | None = None

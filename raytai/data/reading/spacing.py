@@ -190,6 +190,12 @@ def _fixed_steps(stamps: Stamps, freq: Any, request: Request) -> Steps:
         steps, rest = np.divmod(counts - stamps.spread(origins) + step // 2, step)
         rest -= step // 2
         if (astray := np.abs(rest) > _SLACK * step).any():
+            if request.freq is None and astray.sum() > max(2, 0.1 * len(astray)):
+                raise DataError(
+                    f"The times keep to no regular step. Give one with {option('freq')}, and with "
+                    f"{option('duplicates')} say how to combine the rows within it: sum for events "
+                    "such as orders, mean or last for readings."
+                )
             if request.freq is None:
                 raise DataError(
                     f"{stamps.describe(astray.argmax())} is off the {freq.freqstr} grid that the "
