@@ -19,7 +19,7 @@ from raytai.execution.pool import ModelPool
 from raytai.execution.runs import Runs
 from raytai.execution.worker import model_name
 from raytai.forecasting import implied_model
-from raytai.models.auto import AUTO, HEDGED
+from raytai.models.auto import AUTO, HEDGED, relative_price
 from raytai.models.registry import Model
 from raytai.models.spaces import Space, without
 from raytai.ranking.jobs import Job
@@ -35,8 +35,6 @@ LONG = 3000
 # timed, so that the same call scores the same series on every machine.
 SEARCH_POINTS = 25_000_000
 MIN_SEARCHED = 4
-_PRICES = {"chronos-bolt-tiny": 1, "chronos-2": 22}
-_USUAL_PRICE = 5
 _RUN_POINTS = 64  # A run's fixed cost.
 
 
@@ -179,7 +177,7 @@ class Contest:
         runs = distinct_runs(space, history, np.arange(len(history)), np.zeros(len(history), int))
         contexts = np.array([config.get("context_length", np.inf) for config in space])
         names = (model_name(config, self.job.pool.models) for config in space)
-        prices = np.array([_PRICES.get(name, _USUAL_PRICE) for name in names])
+        prices = np.array([relative_price(name) for name in names])
         seen = np.minimum(history.lengths[runs.series], contexts[runs.config])
         points = (seen + self.task.horizon + _RUN_POINTS) @ prices[runs.config]
         return float(points) * (self.task.windows + 1) / len(history)

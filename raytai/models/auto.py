@@ -20,6 +20,11 @@ def auto_space(freq: Frequency, horizon: int) -> Space:
     return Space({"model": name, **config} for name in spaces for config in spaces[name])
 
 
+def relative_price(model: str) -> float:
+    """A token's CPU time over the cheapest member's. Any other model counts as Bolt-small does."""
+    return _PRICES[model][0] / min(_PRICES.values())[0] if model in _PRICES else 5.0
+
+
 def run_costs(space: Space, lengths: np.ndarray, horizon: int) -> np.ndarray:
     """The cost of auto's or Chronos-2's configs on series of these lengths, (series, configs)."""
     models = [config.get("model", HEDGED) for config in space]
