@@ -3,8 +3,8 @@
     OMP_NUM_THREADS=1 python benchmarks/speed.py [--autogluon OTHER_ENV/bin/python] [--jobs ...]
 
 A job is a new process that reads a CSV file and writes its result, timed by the clock from start
-to exit. Memory is the peak sum of its processes' resident sizes. A size is left out where the one
-before it says that it would take over `--seconds`.
+to exit. Memory is the peak sum of its processes' resident sizes. Every job of raytai's runs on each
+size, which takes about an hour; a peer stops where the next size would take over `--seconds`.
 
 The series are made up: hourly, 220 to 1,620 points, with daily and weekly cycles, a wandering level
 and noise, a third of them counts. Errors are on 24 further hours, over stock Bolt-tiny's on the
@@ -30,7 +30,6 @@ from raytai.data.metrics import naive_scale
 HERE = Path(__file__).parent
 HORIZON, SIZES, REFERENCE = 24, (1, 100, 10_000), "stock-bolt-tiny"
 BOLT = "chronos-bolt-tiny"
-SAMPLING = ("command-fit", "command-train", "command-evaluate")  # Their work is bounded.
 
 
 def python(code):
@@ -38,7 +37,9 @@ def python(code):
 
 
 def forecast(options):
-    return f"raytai.forecast('past.csv', {HORIZON}, {options}).forecasts.to_csv('out.csv')"
+    """It writes the medians alone, as the peers do. The command writes every quantile."""
+    result = f"raytai.forecast('past.csv', {HORIZON}, {options})"
+    return f"{result}.forecasts[['forecast']].to_csv('out.csv')"
 
 
 def command(name, *options):
@@ -64,7 +65,6 @@ def jobs(autogluon):
         "python-bolt-1": python(forecast(one)),
         "python-bolt": python(forecast(f"model='{BOLT}'")),
         "python-auto-1": python(forecast("budget=1")),
-        "python-auto": python(forecast("")),
         "command-bolt-1": command("forecast", "--model", BOLT, "--budget", "1", *out),
         "command-auto": command("forecast", *out),
         "command-fit": command("fit", "--max-series", "20"),
@@ -133,18 +133,19 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--autogluon", help="the python of an environment that has AutoGluon")
     parser.add_argument("--jobs", nargs="+", choices=jobs("python"))
-    parser.add_argument("--seconds", type=float, default=150, help="about the longest job")
+    parser.add_argument("--sizes", nargs="+", type=int, default=SIZES, help="ascending, from 1")
+    parser.add_argument("--seconds", type=float, default=150, help="about the longest peer's job")
     args = parser.parse_args()
 
-    series = [made_up(seed) for seed in range(SIZES[-1])]
+    series = [made_up(seed) for seed in range(args.sizes[-1])]
     panel = raytai.Panel.from_arrays(series, freq="h", start="2024-01-01")
     commands, reference = jobs(args.autogluon), np.empty(0)
     print(f"{'job':20} {'series':>7} {'seconds':>8} {'ms each':>8} {'peak GB':>8} {'error':>6}")
     with tempfile.TemporaryDirectory() as data:
         for name in dict.fromkeys([REFERENCE, *(args.jobs or commands)]):
             alone = each = np.nan
-            for size in (1, 10) if name == "tune-optuna" else SIZES:
-                if each * size > args.seconds and name not in (REFERENCE, *SAMPLING):
+            for size in (1, 10) if name == "tune-optuna" else args.sizes:
+                if each * size > args.seconds and name in PEERS and name != REFERENCE:
                     break
                 seconds, peak, mase = measure(commands[name], panel.take(range(size)), Path(data))
                 reference = mase if name == REFERENCE else reference

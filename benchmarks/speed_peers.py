@@ -60,14 +60,42 @@ def plain_optuna(frame, horizon):
         yield predict([values[-study.best_params["context"] :]])[0]
 
 
+def start_ray():
+    import ray
+
+    os.environ["TUNE_DISABLE_AUTO_CALLBACK_LOGGERS"] = "1"
+    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    ray.init(include_dashboard=False)
+
+
+def floor_torch(frame, horizon):
+    """What any script pays before its first forecast."""
+    import torch  # noqa: F401
+
+
+def floor_tune(frame, horizon):
+    """What Tune costs by itself: for each series, one trial that does nothing."""
+    import ray.tune
+
+    class Idle(ray.tune.Trainable):
+        def step(self):
+            return {"done": True}
+
+        def reset_config(self, config):
+            return True
+
+    start_ray()
+    with tempfile.TemporaryDirectory() as storage:
+        count = frame["unique_id"].nunique()
+        ray.tune.run(Idle, num_samples=count, reuse_actors=True, storage_path=storage, verbose=0)
+
+
 def tune_optuna(frame, horizon):
     """An experiment for each series, with reused trial actors and the model in one more."""
     import ray.tune
     from ray.tune.search.optuna import OptunaSearch
 
-    os.environ["TUNE_DISABLE_AUTO_CALLBACK_LOGGERS"] = "1"
-    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
-    ray.init(include_dashboard=False)
+    start_ray()
 
     @ray.remote(num_cpus=0)
     class Resident:
@@ -127,9 +155,12 @@ PEERS = {
     "autogluon-bolt-tiny": partial(autogluon, zero_shot("Chronos", BOLT)),
     "autogluon-chronos-2": partial(autogluon, zero_shot("Chronos2", "amazon/chronos-2")),
     "autogluon-fast": partial(autogluon, {"presets": "fast_training"}),
+    "floor-torch": floor_torch,
+    "floor-tune": floor_tune,
 }
 
 if __name__ == "__main__":
     peer, data, horizon, output = sys.argv[1:]
     medians = PEERS[peer](pd.read_csv(data, parse_dates=["ds"]), int(horizon))
-    pd.DataFrame({"forecast": np.concatenate(list(medians))}).to_csv(output)
+    if medians is not None:
+        pd.DataFrame({"forecast": np.concatenate(list(medians))}).to_csv(output)
