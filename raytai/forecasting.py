@@ -20,6 +20,7 @@ from raytai.ranking.blending import Blend, choose_blend
 from raytai.ranking.gains import GainRanker
 from raytai.ranking.hedging import hedge
 from raytai.ranking.jobs import Job
+from raytai.ranking.reasons import explain
 from raytai.ranking.selection import Selection, open_ranker, select
 
 if TYPE_CHECKING:
@@ -118,7 +119,8 @@ def forecast(
     if failures:
         first, why = next(iter(failures.items()))
         logger.warning("%d series got no forecast, first %r: %s.", len(failures), first, why)
-    configs = _explain(panel, job.model, blend, selection, failures)
+    configs = explain(panel.ids, job.model, blend, selection, failures)
+    _prepend(configs, panel.id_name, panel.ids)
     spent = int(configs["runs"].sum()) + (selection.runs if selection else 0)
     return Forecast(_frame(panel, quantiles), configs, spent, panel, failures)
 
@@ -192,41 +194,3 @@ def _prepend(frame: pd.DataFrame, name: str, values: pd.Index) -> None:
     while name in frame:
         name += "_id"
     frame.insert(0, name, values)
-
-
-def _explain(
-    panel: Panel, model: str, blend: Blend, selection: Selection | None, failures: dict[Any, str]
-) -> pd.DataFrame:
-    configs = [{"model": model, **config} for config in blend.space]
-    knobs = pd.DataFrame(configs)
-    labels = [
-        " ".join(str(value) if knob == "model" else f"{knob}={value}" for knob, value in c.items())
-        for c in configs
-    ]
-    blends, reasons = [], []
-    for row, (id, members) in enumerate(zip(panel.ids, blend.members, strict=True)):
-        members = members[blend.weights[row] > 0]
-        shares = zip(blend.weights[row], members, strict=False)
-        blends.append(" | ".join(f"{share:.0%} {labels[member]}" for share, member in shares))
-        failure = failures.get(id)
-        reasons.append(f"no forecast: {failure}" if failure else _reason(selection, row, members))
-    frame = knobs.take(blend.members[:, 0]).reset_index(drop=True)
-    frame = frame.assign(blend=blends, runs=(blend.weights > 0).sum(axis=1), reason=reasons)
-    _prepend(frame, panel.id_name, panel.ids)
-    return frame
-
-
-def _reason(selection: Selection | None, row: int, members: np.ndarray) -> str:
-    if selection is None:
-        return "given by config="
-    if not selection.basis:
-        return "the default config: no ranker or backtest speaks for another"
-    change = selection.scores[row, members[0]]
-    if members[0] == 0 and len(members) > 1:
-        return f"by {selection.basis}, the default config leads a blend"
-    if members[0] == 0:
-        return f"by {selection.basis}, nothing is clearly better than the default config"
-    if change > 0:
-        chosen = "blend" if len(members) > 1 else "config"
-        return f"by {selection.basis}, the best {chosen} for its cost"
-    return f"by {selection.basis}, {-change:.1%} less error than the default config expected"
