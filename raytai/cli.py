@@ -24,8 +24,7 @@ for command in (forecast, fit, evaluate, train):
 
 
 def main() -> None:
-    # Torch's import leaves many lasting objects, which are not worth searching for garbage.
-    gc.set_threshold(100_000)
+    # At exit Python would search all of torch's objects for garbage, for a tenth of a small job.
     atexit.register(gc.freeze)
     try:
         app()
