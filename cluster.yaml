@@ -5,7 +5,7 @@
 #   ray submit cluster.yaml searchers/tune_panel.py -- --horizon 24
 #   ray down cluster.yaml
 #
-# Every machine needs rsync and the same Python (3.11 to 3.13) with venv. See docs/cluster.md.
+# Every machine needs rsync and Python 3.14, as `python3`, with venv. See docs/cluster.md.
 cluster_name: raytai
 
 provider:

@@ -1,7 +1,5 @@
 """The `raytai` command."""
 
-import atexit
-import gc
 import sys
 
 import typer
@@ -24,8 +22,6 @@ for command in (forecast, fit, evaluate, train):
 
 
 def main() -> None:
-    # At exit Python would search all of torch's objects for garbage, for a tenth of a small job.
-    atexit.register(gc.freeze)
     try:
         app()
     except RaytaiError as error:

@@ -1,4 +1,5 @@
-# uni2ts needs torch 2.4, NumPy 1.26 and Python 3.10 to 3.12, so it has an environment of its own.
+# uni2ts needs torch 2.4, NumPy 1.26 and Python 3.12, so it has an environment of its own.
+MOIRAI_PYTHON ?= PYENV_VERSION=3.12 python3.12
 MOIRAI_VENV = .venv-moirai
 MOIRAI_BIN = $(MOIRAI_VENV)/bin
 
@@ -7,9 +8,8 @@ MOIRAI_BIN = $(MOIRAI_VENV)/bin
 setup-moirai: $(MOIRAI_VENV)/.ready
 
 $(MOIRAI_VENV)/.installed: pyproject.toml tools/moirai-constraints.txt
-	@$(PYTHON) -c 'import sys; sys.version_info < (3, 13) or sys.exit("uni2ts needs Python 3.10 to 3.12; name one, as in PYTHON=python3.12.")'
-	$(PYTHON) -m venv $(MOIRAI_VENV)
-	$(MOIRAI_BIN)/pip install --quiet uv==0.14.0
+	$(MOIRAI_PYTHON) -m venv $(MOIRAI_VENV)
+	$(MOIRAI_BIN)/pip install --quiet uv==0.14.1
 	$(MOIRAI_BIN)/uv pip install --quiet --python $(MOIRAI_BIN)/python \
 		--constraint tools/moirai-constraints.txt --editable '.[moirai,test]'
 	touch $@

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from raytai.errors import ConfigError
 
 # Offset objects, since aliases differ between pandas versions. None means plain integer steps.
 # A "start" frequency (MS, QS, YS) keeps its origin's day of the month, so it covers mid-month too.
-Frequency: TypeAlias = "pd.offsets.BaseOffset | None"
+type Frequency = pd.offsets.BaseOffset | None
 
 _HOUR, _DAY, _WEEK, _YEAR = 3600, 86_400, 7 * 86_400, 365.2425 * 86_400
 DAY = _DAY * 10**6  # Stamps are counted in microseconds, which reach past the year 2262.

@@ -19,8 +19,9 @@ def check_metric(metric: str) -> str:
 def observed_mean(values: np.ndarray, axis: int = -1, *, keepdims: bool = False) -> np.ndarray:
     """The mean of what is not NaN, and NaN, without a warning, where everything is."""
     seen = ~np.isnan(values)
-    count = seen.sum(axis, keepdims=keepdims)
-    return np.where(seen, values, 0.0).sum(axis, keepdims=keepdims) / np.where(count, count, np.nan)
+    count = seen.sum(axis)
+    mean = np.where(seen, values, 0.0).sum(axis) / np.where(count, count, np.nan)
+    return np.expand_dims(mean, axis) if keepdims else mean
 
 
 def naive_scale(history: np.ndarray, season: int) -> float:

@@ -5,7 +5,6 @@ import logging
 import math
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
-from typing import TypeVar
 
 import safetensors.torch
 import torch
@@ -17,8 +16,6 @@ from raytai.progress import progress_bar
 from raytai.storage import Folder
 
 logger = logging.getLogger(__name__)
-
-Built = TypeVar("Built", bound=nn.Module)
 
 FORMAT_VERSION = 1
 _REPORTS = 20  # Times in a run that the loss is reported and a checkpoint is written.
@@ -97,7 +94,7 @@ class Checkpoint:
         return torch.tensor(list(json.dumps(run).encode()), dtype=torch.uint8)
 
 
-def seeded(build: Callable[[], Built], seed: int) -> Built:
+def seeded[Built: nn.Module](build: Callable[[], Built], seed: int) -> Built:
     """Build a network with seeded weights, and leave the caller's random state as it was."""
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)

@@ -21,7 +21,7 @@ def read_settings(source: str) -> dict[str, Any]:
     if find_spec("uni2ts") is None:
         raise ModelError(
             "Moirai needs uni2ts, which is not installed. It holds torch at 2.4 and NumPy at 1.26, "
-            "so make a new environment on Python 3.10 to 3.12, and run `pip install '.[moirai]'` "
+            "so make a new environment on Python 3.12, and run `pip install '.[moirai]'` "
             "in raytai's folder."
         )
     try:
