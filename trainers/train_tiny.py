@@ -1,11 +1,13 @@
 """Train tiny models from nothing, one Tune trial each, on this machine or a cluster.
 
 python trainers/train_tiny.py PANELS --output weights
-python trainers/train_tiny.py PANELS --models tiny --steps 6000 --batch-size 32
+python trainers/train_tiny.py PANELS --models tiny --steps 26000 --batch-size 64
 ray submit cluster.yaml trainers/train_tiny.py -- /data/panels --output s3://bucket/weights
 
 PANELS is a folder with `catalog.csv`, whose five test families are left out, or one file of series.
-Only this process reads it. Run the same command again to resume; a trial that lands on another
+Half of the windows are drawn from generated series.
+
+Only this process reads PANELS. Run the same command again to resume; a trial that lands on another
 node finds its checkpoints only if the output is shared.
 """
 
@@ -28,14 +30,14 @@ from raytai.storage import Folder
 FILES = ("model.safetensors", "config.json")
 
 
-def trial(config: dict, panels: list, recipe: Recipe, output: str, finished: Queue) -> None:
+def trial(config: dict, panels: dict, recipe: Recipe, output: str, finished: Queue) -> None:
     name = config["model"]
-    mix = corpus.wide_mix(panels) if name == "tiny" else corpus.real_mix(panels)
+    mix = corpus.training_mix(panels.values(), windows=recipe.steps * recipe.batch_size)
 
     def report(stage: str, step: int, loss: float) -> None:
         tune.report({"stage": stage, "step": step, "loss": loss})
 
-    pretrain(name, mix, f"{output}/{name}", recipe, report=report)
+    pretrain(name, mix, f"{output}/{name}", recipe, sources=list(panels), report=report)
     # A local folder is on this trial's node, which may not be the driver's.
     finished.put((name, {file: Folder(f"{output}/{name}").read(file) for file in FILES}))
 
@@ -56,17 +58,17 @@ def main() -> None:
     )
     parser.add_argument("panels", type=Path)
     parser.add_argument("--models", nargs="+", choices=TINY_MODELS, default=TINY_MODELS[:6])
-    parser.add_argument("--steps", type=int, default=4000)
-    parser.add_argument("--batch-size", type=int, default=Recipe.batch_size)
-    parser.add_argument("--learning-rate", type=float, default=Recipe.learning_rate)
+    parser.add_argument("--steps", type=int, default=13_000)
+    parser.add_argument("--batch-size", type=int, default=48)
+    parser.add_argument("--learning-rate", type=float, default=0.004)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--output", default="weights", help="a folder or URI")
     options = parser.parse_args()
 
     if options.panels.is_dir():
-        panels = list(corpus.training_panels(options.panels).values())
+        panels = corpus.training_panels(options.panels)
     else:
-        panels = [raytai.read(options.panels)]
+        panels = {options.panels.name: raytai.read(options.panels)}
     recipe = Recipe(options.steps, options.batch_size, options.learning_rate, seed=options.seed)
     output = options.output if "://" in options.output else Folder(options.output).path
 

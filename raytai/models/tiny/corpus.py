@@ -8,9 +8,10 @@ import numpy as np
 from raytai.data.catalog import read_catalog, read_panel
 from raytai.data.frequencies import step_seconds
 from raytai.data.panel import Panel
-from raytai.models.tiny.synthetic import synthetic_panels
+from raytai.models.tiny.synthetic import dated, synthetic_panels
 
 TEST_FAMILIES = ("nyc_flights", "ett", "nn5", "aus_retail", "nab_cloud")
+_GENERATED = 16_000  # Series, at most.
 # From a step in seconds to the coarser frequencies that are made by averaging so many steps.
 _COARSER = {
     300: {"15min": 3, "h": 12},
@@ -27,25 +28,26 @@ def training_panels(folder: Path, left_out: Collection[str] = ()) -> dict[str, P
     return {name: read_panel(folder, name) for name in names}
 
 
-def real_mix(panels: Collection[Panel]) -> list[tuple[Panel, float]]:
+def _by_size(panels: Collection[Panel]) -> list[tuple[Panel, float]]:
     """Each panel with its share of the windows, which grows slowly with its size."""
     sizes = np.array([len(panel.values) * len(panel) ** 0.5 for panel in panels]) ** 0.3
     return list(zip(panels, (sizes / sizes.sum()).tolist(), strict=True))
 
 
-def wide_mix(
-    panels: Collection[Panel], synthetic: float = 0.5, count: int = 16_000
-) -> list[tuple[Panel, float]]:
-    """The panels, coarser and summed versions of them, and a share of `count` generated series."""
+def training_mix(panels: Collection[Panel], *, windows: int) -> list[tuple[Panel, float]]:
+    """The panels, coarser and summed versions of them, and generated series, with their shares.
+
+    `windows` is how many will be drawn, so that a short run generates few series.
+    """
     rng = np.random.default_rng(0)
     derived = [_summed(panel, rng) for panel in panels]
     for panel in panels:
         coarser = _COARSER.get(round(step_seconds(panel.freq)), {})
         derived += [_averaged(panel, freq, steps) for freq, steps in coarser.items()]
     parts = [
-        (real_mix(panels), 0.65 * (1 - synthetic)),
-        (real_mix(derived), 0.35 * (1 - synthetic)),
-        (synthetic_panels(count, seed=0), synthetic),
+        (_by_size(panels), 0.325),
+        (_by_size(derived), 0.175),
+        (synthetic_panels(min(windows // 32, _GENERATED), seed=0), 0.5),
     ]
     return [(panel, share * weight) for mix, weight in parts for panel, share in mix]
 
@@ -53,7 +55,7 @@ def wide_mix(
 def _averaged(panel: Panel, freq: str, steps: int) -> Panel:
     series = [panel.series(row) for row in range(len(panel))]
     means = [values[len(values) % steps :].reshape(-1, steps).mean(1) for values in series]
-    return Panel.from_arrays(means, freq=freq)
+    return dated(means, freq)
 
 
 def _summed(panel: Panel, rng: np.random.Generator) -> Panel:
@@ -63,4 +65,4 @@ def _summed(panel: Panel, rng: np.random.Generator) -> Panel:
         parts = [panel.series(row) for row in rng.integers(len(panel), size=rng.integers(2, 5))]
         length = min(map(len, parts))
         sums.append(sum(rng.random() * part[-length:] / (np.nanstd(part) or 1) for part in parts))
-    return Panel.from_arrays(sums, freq=panel.freq)
+    return dated(sums, panel.freq)

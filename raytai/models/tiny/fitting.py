@@ -2,22 +2,19 @@
 
 import functools
 import hashlib
-import math
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from typing import Any
 
-import numpy as np
 import torch
 
-from raytai.data.metrics import observed_mean, score_windows
 from raytai.data.panel import Panel
 from raytai.data.task import check_count, check_horizon
-from raytai.errors import ConfigError, DataError, StorageError
-from raytai.models import running
+from raytai.errors import ConfigError, StorageError
 from raytai.models.registry import TINY_MODELS, Model, get_forecaster
 from raytai.models.tiny import paper
 from raytai.models.tiny.forecaster import FORMAT_VERSION, TinyForecaster, context_of
+from raytai.models.tiny.held_out import HeldOut
 from raytai.models.tiny.network import Network
 from raytai.models.tiny.saving import load_network, new_network, save_network, weights_bytes
 from raytai.models.training import Checkpoint, Recipe, train
@@ -26,7 +23,6 @@ from raytai.storage import Folder, Location
 
 Report = Callable[[str, int, float], None]
 
-_SCORED = 400  # Held-out forecasts that judge a fine-tuning, at most.
 _SHARES = (1.0, 0.5, 0.25, 0.0)  # How far to move from the starting weights to the trained ones.
 
 
@@ -36,6 +32,7 @@ def pretrain(
     output: Location,
     recipe: Recipe,
     *,
+    sources: Sequence[str] = (),
     device: str | None = None,
     report: Report | None = None,
 ) -> dict[str, Any]:
@@ -46,6 +43,7 @@ def pretrain(
         mix: Panels, each with its share of the windows; see `corpus`.
         output: The folder or URI. A run that was stopped resumes from it.
         recipe: Its steps are shared among the model's stages.
+        sources: The names of the data in the mix, for the model's card.
         device: "cpu" or "cuda"; by default a GPU if there is one.
         report: Called with the stage, its steps so far and the recent loss.
     """
@@ -61,6 +59,7 @@ def pretrain(
         device=_device(device),
     )
     job = _Job(kind, new_network(kind, recipe.seed), windows, recipe, Folder(output))
+    job.record["panels"] = list(sources)
     return job.earlier_result() or job.train(pretraining=True, report=report).save({})
 
 
@@ -109,7 +108,7 @@ def train_tiny(
     recipe = Recipe(
         check_count("steps", steps), check_count("batch_size", batch_size), rate, seed=seed
     )
-    held_out = _HeldOut.of(panel, check_horizon(horizon))
+    held_out = HeldOut.of(panel, check_horizon(horizon))
     device, kind = _device(device), start.kind
     ahead = horizon if kind == "tiny" else paper.HORIZON
     windows = Windows(held_out.before, start.max_context, ahead, shorten=0.05, device=device)
@@ -141,42 +140,6 @@ def _device(device: str | None) -> str:
     if device not in (None, *usable):
         raise ConfigError(f"This machine cannot train on {device!r}; use {' or '.join(usable)}.")
     return device or usable[-1]
-
-
-@dataclass(frozen=True)
-class _HeldOut:
-    """Up to four windows at the end of each series that is long enough, kept from training."""
-
-    panel: Panel
-    horizon: int
-    before: Panel
-    rows: np.ndarray
-    back: np.ndarray
-
-    @classmethod
-    def of(cls, panel: Panel, horizon: int) -> "_HeldOut":
-        most = min(4, math.ceil(_SCORED / len(panel)))
-        counts = np.clip(panel.lengths // (8 * horizon), 1, most) * (panel.lengths > 2 * horizon)
-        if not counts.any():
-            raise DataError(
-                f"Training holds out {horizon} steps and needs more than as many before them, but "
-                f"the longest series has {panel.lengths.max()} points. Shorten the horizon."
-            )
-        rows, window = np.nonzero(np.arange(most) < counts[:, None])
-        chosen = np.random.default_rng(0).permutation(len(rows))[:_SCORED]
-        before = panel.take(back=counts * horizon)
-        return cls(panel, horizon, before, rows[chosen], (window[chosen] + 1) * horizon)
-
-    def score(self, model: TinyForecaster) -> dict[str, float]:
-        histories = self.panel.take(self.rows, back=self.back, last=model.max_context)
-        forecasts = running.run(model, histories, self.horizon, {})
-        scores = score_windows(self.panel, self.rows, self.back, forecasts)
-        if np.isnan(scores["sql"]).all():
-            raise DataError(
-                "The series have no values in the windows that training holds out, or none before "
-                "them; drop the empty rows at their ends."
-            )
-        return {name: float(observed_mean(scores[name])) for name in ("mase", "sql", "coverage")}
 
 
 class _Job:

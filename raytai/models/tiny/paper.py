@@ -1,7 +1,5 @@
 """The six models of Quan et al.: a backbone, an input, and our intervals around their forecast."""
 
-import functools
-
 import torch
 from torch import Tensor
 
@@ -12,7 +10,7 @@ from raytai.models.tiny.network import Network, Stage, around, mlp
 from raytai.models.tiny.spacetime import SpaceTime
 from raytai.models.tiny.transformer import Transformer
 from raytai.models.training import masked_mean, pinball
-from raytai.models.windows import Windows
+from raytai.models.windows import Batch, Windows
 
 HORIZON = 48
 _BACKBONES: dict[str, type[SpaceTime] | type[Transformer]] = {"ssm": SpaceTime, "tm": Transformer}
@@ -28,7 +26,7 @@ class PaperNetwork(Network):
         prefix, _, backbone = name.rpartition("-")
         self.extras = _INPUTS[prefix]()
         self.backbone: SpaceTime | Transformer = _BACKBONES[backbone](self.extras.width)
-        self.intervals = mlp(11, 32, 8)
+        self.intervals = mlp(16, 32, 8)
 
     def forecast(self, context: Tensor, histories: Panel, horizon: int) -> Tensor:
         length = context.shape[1]
@@ -48,14 +46,25 @@ class PaperNetwork(Network):
     def stages(self, windows: Windows, *, pretraining: bool) -> list[Stage]:
         extras = self.extras.of_windows(windows, pretraining)
         periods = statistics.calendar_periods(windows.panels, windows.device)
+        steps = torch.arange(windows.horizon, device=windows.device)
 
-        def point_loss(size: int, power: int) -> Tensor:
+        def misses(size: int) -> tuple[Batch, Tensor]:
             batch = windows.draw(size)
             future = batch.future.clamp(-_FARTHEST, _FARTHEST)
             values = statistics.carried_forward(torch.cat([batch.context, future], 1))
             context, filled = values.split([windows.context, windows.horizon], 1)
-            misses = self.backbone.taught(context, filled, extras(batch)) - filled
-            return masked_mean(misses.abs() ** power, future)
+            return batch, self.backbone.taught(context, filled, extras(batch)) - filled
+
+        def squared_loss(size: int) -> Tensor:
+            batch, missed = misses(size)
+            return masked_mean(missed.square(), batch.future)
+
+        def absolute_loss(size: int) -> Tensor:
+            """Scaled much as MASE is, or noisy series and far steps would drown the rest."""
+            batch, missed = misses(size)
+            season = periods[batch.panel][:, :1].clamp(min=1)
+            scale = statistics.change(batch.context, season).nan_to_num(1.0) + 0.15
+            return masked_mean(4 * missed.abs() / scale / (4 + steps).sqrt(), batch.future)
 
         def interval_loss(size: int) -> Tensor:
             batch = windows.draw(size)
@@ -63,22 +72,31 @@ class PaperNetwork(Network):
                 points = self.backbone(statistics.carried_forward(batch.context), extras(batch))
             points = points.clamp(-_FARTHEST, _FARTHEST)
             quantiles = self._quantiles(batch.context, periods[batch.panel], points)
-            return masked_mean(pinball(quantiles, batch.future.clamp(-99, 99)), batch.future)
+            # In units of its own width, or smooth series would count for nothing.
+            width = (quantiles[..., -1] - quantiles[..., 0]).detach() + 0.02
+            return masked_mean(
+                pinball(quantiles, batch.future.clamp(-99, 99)) / width, batch.future
+            )
 
         # The paper's squared error gives a mean. The absolute error then makes it a median.
         return [
-            Stage("squared", functools.partial(point_loss, power=2), 0.55),
-            Stage("absolute", functools.partial(point_loss, power=1), 0.4),
+            Stage("squared", squared_loss, 0.2),
+            Stage("absolute", absolute_loss, 0.75),
             Stage("intervals", interval_loss, 0.05, rate=15.0),
         ]
 
     def _quantiles(self, context: Tensor, periods: Tensor, points: Tensor) -> Tensor:
         """(batch, horizon, 9), with widths from how rough and how seasonal the context is."""
-        step = torch.ones_like(periods[:, :1])
+        step, season = torch.ones_like(periods[:, :1]), periods[:, :1].clamp(min=1)
+        seasonal = statistics.differences(context, season)
         recent = context[:, -24:]
         sizes = [
             statistics.change(context, step),
-            statistics.change(context, periods[:, :1].clamp(min=1)),
+            statistics.change(context, season),
+            statistics.change(context, periods[:, 1:].clamp(min=1)),
+            statistics.change(seasonal, step),
+            seasonal[:, -24:].abs().nanmean(1, keepdim=True),
+            season / 12,
             statistics.change(recent, step),
             (recent - recent.nanmean(1, keepdim=True)).abs().nanmean(1, keepdim=True),
             (context == context).float().mean(1, keepdim=True),
@@ -88,7 +106,9 @@ class PaperNetwork(Network):
         ahead = torch.arange(1.0, points.shape[1] + 1, device=points.device).expand_as(points)
         lowest, highest = statistics.extremes(context)
         last = statistics.carried_forward(context)[:, -1:]
-        by_step = [points, 3 * (points - lowest), highest - points, points - last]
+        naive = statistics.values_at(context, (ahead.long() - 1) % season - season)
+        unlike = 3 * (points - naive).nan_to_num().abs()
+        by_step = [points, 3 * (points - lowest), highest - points, points - last, unlike]
         features = [
             logs[:, None].expand(-1, points.shape[1], -1) / 2,
             torch.stack(by_step, -1).asinh(),

@@ -27,10 +27,15 @@ def observed_average(values: Tensor, weights: Tensor) -> Tensor:
     return (values.nan_to_num() @ weights) / ((values == values).float() @ weights + 1e-20)
 
 
+def differences(context: Tensor, lags: Tensor) -> Tensor:
+    """Each value less the one that lies its row's lag, (batch, 1), before it."""
+    steps = torch.arange(-context.shape[1], 0, device=context.device)
+    return context - values_at(context, steps - lags)
+
+
 def change(context: Tensor, lags: Tensor) -> Tensor:
     """The mean absolute change over each row's lag, (batch, 1); NaN where no pair is observed."""
-    steps = torch.arange(-context.shape[1], 0, device=context.device)
-    return (context - values_at(context, steps - lags)).abs().nanmean(1, keepdim=True)
+    return differences(context, lags).abs().nanmean(1, keepdim=True)
 
 
 def extremes(context: Tensor) -> tuple[Tensor, Tensor]:

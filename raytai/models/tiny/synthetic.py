@@ -1,9 +1,12 @@
-"""Generated series, so that `tiny` meets more kinds of behaviour than the real panels hold."""
+"""Generated series, for the tiny models to meet more kinds of behaviour than real panels hold."""
+
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import ArrayLike
 
-from raytai.data.frequencies import cycles
+from raytai.data.frequencies import Frequency, cycles
 from raytai.data.panel import Panel
 
 # Each frequency's length in steps and its share of the generated series.
@@ -30,8 +33,13 @@ def synthetic_panels(count: int, seed: int) -> list[tuple[Panel, float]]:
     for freq, (length, share) in _FREQUENCIES.items():
         periods = cycles(Panel.from_arrays([[0.0]], freq=freq).freq)
         series = [_series(rng, length, periods) for _ in range(max(1, round(count * share)))]
-        panels.append((Panel.from_arrays(series, freq=freq), share))
+        panels.append((dated(series, freq), share))
     return panels
+
+
+def dated(series: Sequence[ArrayLike], freq: Frequency | str) -> Panel:
+    """A panel with invented dates, from which a model that reads them can tell the frequency."""
+    return Panel.from_arrays(series, freq=freq, start="1995-01-01" if freq else None)
 
 
 def _series(rng: Generator, length: int, periods: tuple[int, ...]) -> np.ndarray:
@@ -41,7 +49,7 @@ def _series(rng: Generator, length: int, periods: tuple[int, ...]) -> np.ndarray
         season = _season(rng, length, periods) * _between(rng, 0.15, 3)
     if rng.random() < (0.04 if coarse else 0.15):
         period = rng.choice([float(rng.integers(2, 32)), 12, 6, _between(rng, 8, 300)])
-        season += _season(rng, length, (period,)) * _between(rng, 0.2, 3)
+        season += _season(rng, length, (float(period),)) * _between(rng, 0.2, 3)
     level = _wander(rng, length, _between(rng, 10, 3 * length)) * _between(rng, 0.03, 2)
     if rng.random() < (0.8 if coarse else 0.2):
         slope = _wander(rng, length, _between(rng, 4, length)) * _between(rng, 0.2, 2)

@@ -132,7 +132,7 @@ def test_the_corpus_leaves_out_the_test_families(public_data, tmp_path):
         shutil.copy(path, tmp_path)
     panels = corpus.training_panels(tmp_path)
     assert list(panels) == ["pjm_load_hourly", "pjm_zones_hourly"]
-    mix = corpus.wide_mix(panels.values(), count=20)
+    mix = corpus.training_mix(panels.values(), windows=640)
     assert sum(share for _, share in mix) == pytest.approx(1)
 
 

@@ -54,13 +54,16 @@ def test_the_fft_convolution_is_the_direct_one(taps, steps):
 @pytest.mark.parametrize("steps", [1, 65, 192])
 def test_the_encoder_is_its_recurrence(steps):
     encoder = spacetime.Encoder().double()
+    for weight in encoder.parameters():
+        weight.normal_()
     inputs = torch.randn(2, spacetime.WIDTH, steps).double()
     a, b, c = (v.repeat_interleave(spacetime.GROUP, 0) for v in (encoder.a, encoder.b, encoder.c))
     state, outputs = torch.zeros(2, *a.shape).double(), []
     for value in inputs.unbind(-1):
         state = advance(state, a, b, value)
         outputs.append((c * state).sum(-1) + encoder.skip[:, 0] * value)
-    torch.testing.assert_close(encoder(inputs), torch.stack(outputs, -1))
+    found = spacetime.convolve(encoder.kernels(steps), inputs)
+    torch.testing.assert_close(found, torch.stack(outputs, -1))
 
 
 def test_the_decoder_is_its_recurrence_fed_with_its_own_predictions():
@@ -74,7 +77,15 @@ def test_the_decoder_is_its_recurrence_fed_with_its_own_predictions():
     for _ in range(70):
         outputs.append((decoder.c * state).sum(-1))
         state = advance(state, decoder.a, unit(decoder.b), (unit(decoder.k) * state).sum(-1))
-    torch.testing.assert_close(decoder(inputs, 70), torch.stack(outputs, 1))
+    found = decoder(inputs.transpose(0, 1), 70).transpose(0, 1)
+    torch.testing.assert_close(found, torch.stack(outputs, -1))
+
+
+@pytest.mark.parametrize("period", [4, 7, 12, 24])
+def test_an_untrained_state_space_already_follows_a_cycle(period):
+    cycle = torch.randn(period).repeat(60)[None, :204]
+    found = seeded(lambda: spacetime.SpaceTime(0), 0)(cycle[:, :192], torch.zeros(1, 204, 0))
+    assert (found - cycle[:, 192:]).abs().mean() < 0.6 * (cycle - cycle.mean()).abs().mean()
 
 
 def test_cached_decoding_is_uncached_decoding_and_what_is_taught():
@@ -101,7 +112,11 @@ def test_the_transformer_is_never_shown_the_value_that_it_is_taught():
 
 def test_the_encoder_is_causal():
     encoder, inputs = spacetime.Encoder().double(), torch.randn(1, spacetime.WIDTH, 30).double()
-    moved = (encoder(inputs + (torch.arange(30) == 20)) - encoder(inputs)).abs().amax((0, 1))
+    first, second = (
+        spacetime.convolve(encoder.kernels(30), values)
+        for values in (inputs, inputs + (torch.arange(30) == 20))
+    )
+    moved = (second - first).abs().amax((0, 1))
     assert (moved > 1e-9).tolist() == [False] * 20 + [True] * 10
 
 
