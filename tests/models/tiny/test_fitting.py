@@ -50,7 +50,7 @@ def test_a_run_stopped_in_its_second_stage_ends_as_an_unbroken_one(make_panel, t
         pretrain(output=tmp_path / "a", report=interrupt, **job)
     pretrain(output=tmp_path / "a", report=lambda stage, *_: stages.append(stage), **job)
     pretrain(output=tmp_path / "b", **job)
-    assert stages == ["absolute", "intervals"]
+    assert stages == 3 * ["absolute"] + ["intervals"]  # Of its four steps, one was taken.
     assert weights(tmp_path / "a") == weights(tmp_path / "b")
 
 
