@@ -8,6 +8,7 @@ MOIRAI_BIN = $(MOIRAI_VENV)/bin
 setup-moirai: $(MOIRAI_VENV)/.ready
 
 $(MOIRAI_VENV)/.installed: pyproject.toml tools/moirai-constraints.txt
+	@$(MOIRAI_PYTHON) -c 'import sys; sys.version_info < (3, 13) or sys.exit("uni2ts needs Python 3.12; name one with MOIRAI_PYTHON=.")'
 	$(MOIRAI_PYTHON) -m venv $(MOIRAI_VENV)
 	$(MOIRAI_BIN)/pip install --quiet uv==0.14.1
 	$(MOIRAI_BIN)/uv pip install --quiet --python $(MOIRAI_BIN)/python \

@@ -21,10 +21,10 @@ _COARSER = {
 }
 
 
-def training_panels(folder: Path, left_out: Collection[str] = ()) -> dict[str, Panel]:
-    """A catalog's panels by name, without the test families and any others `left_out`."""
+def training_panels(folder: Path) -> dict[str, Panel]:
+    """A catalog's panels by name, without the test families."""
     families = read_catalog(folder)["family"]
-    names = families.index[~families.isin([*TEST_FAMILIES, *left_out])]
+    names = families.index[~families.isin(TEST_FAMILIES)]
     return {name: read_panel(folder, name) for name in names}
 
 

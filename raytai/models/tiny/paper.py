@@ -89,10 +89,10 @@ class PaperNetwork(Network):
         """(batch, horizon, 9), with widths from how rough and how seasonal the context is."""
         step, season = torch.ones_like(periods[:, :1]), periods[:, :1].clamp(min=1)
         seasonal = statistics.differences(context, season)
-        recent = context[:, -24:]
+        recent, last = context[:, -24:], statistics.carried_forward(context)[:, -1:]
         sizes = [
             statistics.change(context, step),
-            statistics.change(context, season),
+            seasonal.abs().nanmean(1, keepdim=True),
             statistics.change(context, periods[:, 1:].clamp(min=1)),
             statistics.change(seasonal, step),
             seasonal[:, -24:].abs().nanmean(1, keepdim=True),
@@ -100,12 +100,11 @@ class PaperNetwork(Network):
             statistics.change(recent, step),
             (recent - recent.nanmean(1, keepdim=True)).abs().nanmean(1, keepdim=True),
             (context == context).float().mean(1, keepdim=True),
-            points[:, :1] - statistics.carried_forward(context)[:, -1:],
+            points[:, :1] - last,
         ]
         logs = (torch.cat(sizes, 1).nan_to_num(1.0).abs() + 0.01).log()
         ahead = torch.arange(1.0, points.shape[1] + 1, device=points.device).expand_as(points)
         lowest, highest = statistics.extremes(context)
-        last = statistics.carried_forward(context)[:, -1:]
         naive = statistics.values_at(context, (ahead.long() - 1) % season - season)
         unlike = 3 * (points - naive).nan_to_num().abs()
         by_step = [points, 3 * (points - lowest), highest - points, points - last, unlike]
